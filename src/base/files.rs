@@ -1,0 +1,110 @@
+//! Reading and writing the files that users keep.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::error::{Error, Result};
+
+/// The largest recording, snapshot or settings file that is read.
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// Reads a UTF-8 file, without its byte order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let too_large = || Error::usage("the file is larger than the limit of 256 MiB", "split it into smaller files");
+    let unreadable =
+        |cause| Error::usage(format!("cannot read {}: {cause}", path.display()), "check the path and its permissions");
+    let file = File::open(path).map_err(unreadable)?;
+    // The first check spares the read; the second catches pipes, which have no length.
+    if file.metadata().map_err(unreadable)?.len() > MAX_FILE_BYTES
+        || file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_FILE_BYTES
+    {
+        return Err(too_large().at(path.display()));
+    }
+    decode(bytes).map_err(|error| error.at(path.display()))
+}
+
+/// Turns the bytes of a UTF-8 file into text, without its byte order mark.
+pub fn decode(bytes: Vec<u8>) -> Result<String> {
+    let mut text = String::from_utf8(bytes).map_err(|cause| {
+        let valid = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
+        let line = memchr::memchr_iter(b'\n', valid).count() + 1;
+        Error::usage(format!("line {line} is not UTF-8 text"), "save the file as UTF-8")
+    })?;
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    Ok(text)
+}
+
+/// Replaces a file in one step, keeping its permissions and any symlink that leads to it.
+pub fn write_atomically(path: &Path, content: &str) -> Result<()> {
+    replace(path, content).map_err(|cause| {
+        Error::usage(
+            format!("cannot write {}: {cause}", path.display()),
+            "check the folder's permissions and free space",
+        )
+    })
+}
+
+fn replace(path: &Path, content: &str) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        // A device or pipe, such as /dev/stdout, must not be renamed over.
+        return fs::write(path, content);
+    }
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().prefix(".mcpreel-").make_in(folder, |name| File::create_new(name))?;
+    if let Some(existing) = existing {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.write_all(content.as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// Creates a folder, and its missing parents, for this user alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Creates a file for this user alone. Fails if it exists.
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.read(true).write(true).create_new(true).open(path)
+}
+
+/// `~/.mcpreel`. It ignores `XDG_*`: hosts filter those variables, and the terminal must find the same folder.
+pub fn own_folder() -> Option<PathBuf> {
+    std::env::home_dir().map(|home| home.join(".mcpreel"))
+}
+
+/// The absolute form of a path that need not exist yet, with symlinks resolved as far as it does.
+pub fn resolve(path: &Path) -> PathBuf {
+    if let Ok(real) = dunce::canonicalize(path) {
+        return real;
+    }
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path,
+    }
+}
+
+/// The way from the folder `base` to `path`, spelled with `/` so that it works on every system.
+pub fn relative(path: &Path, base: &Path) -> String {
+    let way = pathdiff::diff_paths(path, base).unwrap_or_else(|| path.to_owned());
+    match way.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/") {
+        empty if empty.is_empty() => ".".to_owned(),
+        way => way,
+    }
+}

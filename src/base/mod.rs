@@ -1,0 +1,10 @@
+//! Small things that every layer needs and that know nothing of MCP.
+
+pub mod error;
+pub mod files;
+pub mod json;
+pub mod style;
+pub mod text;
+pub mod time;
+pub mod words;
+pub mod yaml;

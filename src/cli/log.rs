@@ -1,0 +1,112 @@
+use std::time::Duration;
+
+use super::Context;
+use super::output::{self, FormatArgs, JsonList, say};
+use crate::base::error::{Exit, Result};
+use crate::store::{Filter, Store};
+use crate::view::follow::{Event, Follower, Scope};
+use crate::view::log::{self, Layout};
+
+const POLL: Duration = Duration::from_millis(40);
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  mcpreel log --follow\n  mcpreel log github --filter 'tool:search* slower:500ms' --full"
+)]
+pub struct Args {
+    /// A session's id, or a server's name for its newest [default: the newest with real traffic]
+    session: Option<String>,
+    /// Keep printing new traffic; with no SESSION, of all sessions
+    #[arg(long, short)]
+    follow: bool,
+    /// Search all sessions, as a filter with `server:`, `client:` or `session:` does
+    #[arg(long, conflicts_with_all = ["session", "follow"])]
+    all: bool,
+    /// Only what matches, such as 'tool:search status:error slower:500ms since:1h "some text"'
+    #[arg(long, allow_hyphen_values = true)]
+    filter: Option<Filter>,
+    /// Show whole messages
+    #[arg(long)]
+    full: bool,
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+pub fn run(mut args: Args, context: &mut Context) -> Result<Exit> {
+    let filter = args.filter.take().unwrap_or_default();
+    let layout =
+        Layout { columns: output::columns(), full: args.full, names_server: args.follow && args.session.is_none() };
+    if args.follow { follow(&args, filter, layout, context) } else { print(&args, &filter, layout, context) }?;
+    Ok(Exit::Done)
+}
+
+fn print(args: &Args, filter: &Filter, layout: Layout, context: &mut Context) -> Result<()> {
+    let store = context.store()?;
+    let sessions = match &args.session {
+        None if args.all || filter.names_sessions() => store.sessions(filter, None)?,
+        wanted => vec![store.session(wanted.as_deref())?],
+    };
+    let out = &mut context.out;
+    let (mut list, mut shown) = (args.format.is_json().then(JsonList::default), 0);
+    for session in &sessions {
+        if list.is_none() {
+            out.line(&log::heading(session))?;
+        }
+        for launch in store.probe_of(session)?.iter().chain([session]) {
+            store.each_exchange(launch.id, filter, |exchange| {
+                shown += 1;
+                match &mut list {
+                    Some(list) => list.push(out, log::json(&exchange, &session.header.name)),
+                    None => out.line(&log::line(&exchange, &session.header.name, layout)),
+                }
+            })?;
+        }
+        log::footing(session).filter(|_| list.is_none()).iter().try_for_each(|footing| out.line(footing))?;
+    }
+    list.into_iter().try_for_each(|list| list.finish(out))?;
+    out.flush()?;
+    if shown == 0 && !filter.is_empty() {
+        say(if args.all || filter.names_sessions() {
+            "nothing matches the filter"
+        } else {
+            "nothing in this session matches the filter; --all searches every session"
+        });
+    }
+    Ok(())
+}
+
+fn follow(args: &Args, filter: Filter, layout: Layout, context: &mut Context) -> Result<()> {
+    let path = context.store_path()?;
+    let scope =
+        args.session.clone().map_or(Scope::All, |wanted| wanted.parse().map_or(Scope::Server(wanted), Scope::One));
+    let mut store = Store::open_if_present(&path)?;
+    let first = match &scope {
+        Scope::All => None,
+        // The server may not have run yet.
+        Scope::Server(name) => store.as_ref().and_then(|store| store.session(Some(name)).ok()),
+        Scope::One(_) => Some(context.store()?.session(args.session.as_deref())?),
+    };
+    let scope =
+        first.as_ref().filter(|_| matches!(scope, Scope::One(_))).map_or(scope, |session| Scope::One(session.id));
+    let mut follower = match &store {
+        Some(store) => Follower::from_now(store, scope, filter, first.as_ref())?,
+        None => Follower::from_the_start(scope, filter),
+    };
+    say(format_args!("following {}; Ctrl-C stops", path.display()));
+    let (out, is_json) = (&mut context.out, args.format.is_json());
+    while !follower.is_done() {
+        match &store {
+            None => store = Store::open_if_present(&path)?,
+            Some(store) => follower.poll(store, |event| match event {
+                Event::Exchange(session, exchange) if is_json => out.data(log::json(exchange, &session.header.name)),
+                _ if is_json => Ok(()),
+                Event::Began(session) => out.line(&log::heading(session)),
+                Event::Exchange(session, exchange) => out.line(&log::line(exchange, &session.header.name, layout)),
+                Event::Ended(session) => out.line(&log::footing(session).unwrap_or_default()),
+            })?,
+        }
+        out.flush()?;
+        std::thread::sleep(POLL);
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! The command line. One file a command: parse, call, print.
+
+mod log;
+mod output;
+mod prune;
+mod record;
+mod sessions;
+mod sql;
+mod stats;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use self::output::Stdout;
+use crate::base::error::{Exit, Result};
+use crate::store::{self, Store};
+
+/// Record, replay and diff Model Context Protocol servers
+#[derive(Parser)]
+#[command(name = "mcpreel", version, max_term_width = 110)]
+struct Cli {
+    /// The store of recorded traffic [default: ~/.mcpreel/traffic.db]
+    #[arg(long, global = true, env = "MCPREEL_DB", value_name = "FILE", display_order = 100, hide_env_values = true)]
+    db: Option<std::ffi::OsString>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a server behind a transparent relay, and store its traffic
+    Record(record::Args),
+    /// List recorded sessions
+    Sessions(sessions::Args),
+    /// Show a session's traffic, one line an exchange
+    Log(log::Args),
+    /// Show calls, errors, latency and token cost for each server and tool
+    Stats(stats::Args),
+    /// Run a read-only query on the store
+    Sql(sql::Args),
+    /// Remove recorded traffic, and free its space
+    Prune(prune::Args),
+}
+
+/// What every command is given.
+struct Context {
+    db: Option<PathBuf>,
+    out: Stdout,
+}
+
+impl Context {
+    fn store_path(&self) -> Result<PathBuf> {
+        store::location(self.db.as_deref())
+    }
+
+    fn store(&self) -> Result<Store> {
+        Store::open(&self.store_path()?)
+    }
+}
+
+/// Runs the `mcpreel` command.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_diagnostics();
+    // A host that cannot expand a variable passes it on empty.
+    let mut context = Context { db: cli.db.filter(|path| !path.is_empty()).map(PathBuf::from), out: Stdout::new() };
+    let outcome = match cli.command {
+        Command::Record(args) => record::run(args, &mut context),
+        Command::Sessions(args) => sessions::run(args, &mut context),
+        Command::Log(args) => log::run(args, &mut context),
+        Command::Stats(args) => stats::run(args, &mut context),
+        Command::Sql(args) => sql::run(args, &mut context),
+        Command::Prune(args) => prune::run(args, &mut context),
+    };
+    let exit = match (outcome, context.out.flush()) {
+        (Err(error), _) | (_, Err(error)) if error.exit != Exit::Done => {
+            output::complain(&error);
+            error.exit
+        }
+        (outcome, _) => outcome.unwrap_or(Exit::Done),
+    };
+    ExitCode::from(exit as u8)
+}
+
+/// `MCPREEL_LOG=debug`, or `mcpreel::client=debug` for one part.
+fn start_diagnostics() {
+    match std::env::var("MCPREEL_LOG").map(|wanted| wanted.parse::<Targets>()) {
+        Ok(Ok(targets)) => tracing_subscriber::registry()
+            .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+            .with(targets)
+            .init(),
+        Ok(Err(cause)) => output::say(format_args!("mcpreel: warning: MCPREEL_LOG is ignored: {cause}")),
+        Err(_) => {}
+    }
+}

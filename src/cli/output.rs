@@ -1,0 +1,123 @@
+//! Data goes to stdout, and all else to stderr.
+
+use std::fmt::Display;
+use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
+
+use anstream::AutoStream;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::base::error::{Error, Exit, Result};
+use crate::base::style::{BAD, BOLD, paint};
+use crate::base::text::visible;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum DataFormat {
+    #[default]
+    #[value(alias = "console")]
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct FormatArgs {
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: DataFormat,
+    /// The same as --format json
+    #[arg(long, hide = true)]
+    json: bool,
+}
+
+impl FormatArgs {
+    pub fn is_json(&self) -> bool {
+        self.json || self.format == DataFormat::Json
+    }
+}
+
+/// Buffered stdout, which drops colour unless it is wanted.
+pub struct Stdout {
+    out: BufWriter<io::Stdout>,
+    has_colour: bool,
+}
+
+impl Stdout {
+    pub fn new() -> Self {
+        // Making the stream is what turns on escape codes in a Windows console.
+        let has_colour = AutoStream::auto(io::stdout()).current_choice() == anstream::ColorChoice::AlwaysAnsi;
+        Self { out: BufWriter::with_capacity(64 << 10, io::stdout()), has_colour }
+    }
+
+    /// Text that may be painted.
+    pub fn line(&mut self, text: &str) -> Result<()> {
+        if self.has_colour { self.data(text) } else { self.data(anstream::adapter::strip_str(text)) }
+    }
+
+    /// Text that must arrive as it is.
+    pub fn data(&mut self, text: impl Display) -> Result<()> {
+        writeln!(self.out, "{text}").map_err(unwritable)
+    }
+
+    pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
+        self.data(serde_json::to_string_pretty(value).expect("our output has only text keys"))
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.out.flush().map_err(unwritable)
+    }
+}
+
+fn unwritable(cause: io::Error) -> Error {
+    match cause.kind() {
+        // The reader has seen enough, as `head` does.
+        io::ErrorKind::BrokenPipe => Error::new(Exit::Done, "", ""),
+        _ => Error::usage(format!("cannot write the output: {cause}"), "check where it is redirected to"),
+    }
+}
+
+/// Writes a JSON array one item at a time.
+#[derive(Default)]
+pub struct JsonList {
+    held: Option<String>,
+}
+
+impl JsonList {
+    pub fn push(&mut self, out: &mut Stdout, item: String) -> Result<()> {
+        out.data(self.held.replace(item).map_or("[".to_owned(), |previous| previous + ","))
+    }
+
+    pub fn finish(self, out: &mut Stdout) -> Result<()> {
+        out.data(self.held.map_or("[]".to_owned(), |last| last + "\n]"))
+    }
+}
+
+/// The terminal's width, or a generous one for a file or a pipe.
+pub fn columns() -> usize {
+    terminal_size::terminal_size_of(io::stdout()).map_or(200, |(width, _)| usize::from(width.0).max(60))
+}
+
+/// A remark for the user, which may be painted.
+pub fn say(text: impl Display) {
+    _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn complain(error: &Error) {
+    let safe = |text: &str| text.split('\n').map(visible).collect::<Vec<_>>().join("\n");
+    say(format_args!(
+        "{} {}\n  {} {}",
+        paint(BAD.bold(), "error:"),
+        safe(&error.message),
+        paint(BOLD, "help:"),
+        safe(&error.help)
+    ));
+}
+
+/// Asks a question that is answered with yes or no. Without a terminal there is nobody to ask.
+pub fn confirm(question: &str) -> Option<bool> {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return None;
+    }
+    _ = write!(anstream::stderr(), "{question} [y/N] ");
+    let answer = io::stdin().lock().lines().next()?.ok()?;
+    Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}

@@ -1,0 +1,49 @@
+use clap::ArgGroup;
+
+use super::Context;
+use super::output::FormatArgs;
+use crate::base::error::{Exit, Result};
+use crate::base::text::{count, size};
+use crate::base::time::{self, Micros};
+use crate::store::Prune;
+
+#[derive(clap::Args)]
+#[command(
+    group = ArgGroup::new("what").required(true).multiple(true),
+    after_help = "Examples:\n  mcpreel prune --older-than 30d\n  mcpreel prune --server github --dry-run",
+)]
+pub struct Args {
+    /// Traffic from before this long ago or this date, such as 30d or 2027-01-01
+    #[arg(long, visible_alias = "before", value_name = "AGE", group = "what", value_parser = |text: &str| time::parse_moment(text, time::now()))]
+    older_than: Option<Micros>,
+    /// The sessions of this server
+    #[arg(long, value_name = "NAME", group = "what")]
+    server: Option<String>,
+    /// This session
+    #[arg(long, group = "what")]
+    session: Option<String>,
+    /// Everything
+    #[arg(long, group = "what", conflicts_with_all = ["older_than", "server", "session"])]
+    all: bool,
+    /// Only say what would be removed
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    let what = Prune { before: args.older_than, server: args.server, session: args.session, dry_run: args.dry_run };
+    let pruned = context.store()?.prune(&what)?;
+    let amount = format!("{} and {}", count(pruned.sessions, "session"), count(pruned.messages, "message"));
+    match args.dry_run {
+        _ if args.format.is_json() => context.out.json(&pruned),
+        true => context.out.line(&format!("would remove {amount}")),
+        false => context.out.line(&format!(
+            "removed {amount}; the store went from {} to {}",
+            size(pruned.bytes_before),
+            size(pruned.bytes_after)
+        )),
+    }?;
+    Ok(Exit::Done)
+}

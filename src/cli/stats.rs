@@ -1,0 +1,35 @@
+use super::Context;
+use super::output::{FormatArgs, say};
+use crate::base::error::{Exit, Result};
+use crate::store::Filter;
+use crate::view::tables;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mcpreel stats --filter 'server:github since:7d'")]
+pub struct Args {
+    /// A session's id, or a server's name for its newest [default: all sessions]
+    session: Option<String>,
+    /// Count only the calls that match, such as 'server:github since:1d'
+    #[arg(long, allow_hyphen_values = true)]
+    filter: Option<Filter>,
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    let store = context.store()?;
+    let filter = args.filter.unwrap_or_default();
+    let sessions = match args.session.as_deref() {
+        None => store.sessions(&filter, None)?,
+        wanted => vec![store.session(wanted)?],
+    };
+    let stats = store.stats(&sessions, &filter)?;
+    if args.format.is_json() {
+        context.out.json(&stats)?;
+    } else if stats.is_empty() {
+        say("no calls match");
+    } else {
+        context.out.line(&tables::stats(&stats))?;
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,187 @@
+//! JSON-RPC over one connection: numbers our requests, routes responses, and answers the server's requests.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{sleep, timeout};
+
+use super::{Failure, Responder};
+use crate::base::error::{Error, Result};
+use crate::base::text::{clip, command_line, size};
+use crate::project::settings;
+use crate::protocol::envelope::{Envelope, Id, Kind, batch_members};
+use crate::protocol::framing::Line;
+use crate::protocol::message::{self, Reply};
+use crate::transport::process::{Launch, exit_code};
+use crate::transport::stdio::{Incoming, Outgoing, Server};
+
+pub struct Link {
+    launch: Launch,
+    server: Server,
+    shared: Arc<Shared>,
+    last_id: AtomicI64,
+}
+
+type Awaited = HashMap<Id, oneshot::Sender<Result<Reply, Failure>>>;
+
+struct Shared {
+    outgoing: Outgoing,
+    /// `None` once the server's output has ended.
+    awaited: Mutex<Option<Awaited>>,
+    responder: Arc<dyn Responder>,
+    lists_changed: Notify,
+}
+
+/// A request that has been sent.
+pub struct Sent {
+    pub id: i64,
+    pub reply: oneshot::Receiver<Result<Reply, Failure>>,
+}
+
+impl Link {
+    pub fn open(launch: &Launch, responder: Arc<dyn Responder>) -> Result<Self> {
+        let (server, outgoing, incoming) = Server::start(launch).map_err(|cause| launch.failure(&cause))?;
+        let shared = Arc::new(Shared {
+            outgoing,
+            awaited: Some(HashMap::new()).into(),
+            responder,
+            lists_changed: Notify::new(),
+        });
+        tokio::spawn(shared.clone().receive_all(incoming));
+        Ok(Self { launch: launch.clone(), server, shared, last_id: AtomicI64::new(0) })
+    }
+
+    pub fn notify(&self, method: &str, params: Value) {
+        self.shared.send(&message::notification(method, params));
+    }
+
+    pub fn send(&self, method: &str, params: Value) -> Sent {
+        let id = self.last_id.fetch_add(1, Relaxed) + 1;
+        let (deliver, reply) = oneshot::channel();
+        self.shared.awaited().as_mut().map(|awaited| awaited.insert(Id::Integer(id), deliver));
+        tracing::debug!("request {id}: {method}");
+        self.shared.send(&message::request(id, method, params));
+        Sent { id, reply }
+    }
+
+    /// After a timeout, the request can be waited for again.
+    pub async fn wait(&self, sent: &mut Sent, patience: Duration) -> Result<Reply, Failure> {
+        let has_left_output_open = async {
+            sleep(Duration::from_millis(200)).await;
+            self.server.exit().await;
+            sleep(Duration::from_millis(200)).await;
+        };
+        tokio::select! {
+            biased;
+            reply = &mut sent.reply => if let Ok(reply) = reply { return reply },
+            () = sleep(patience) => return Err(Failure::Timeout(patience)),
+            () = has_left_output_open => {}
+        }
+        let status = timeout(Duration::from_millis(500), self.server.exit()).await;
+        Err(Failure::Gone(status.map_or_else(
+            |_| "closed its output".to_owned(),
+            |status| format!("exited with code {}", exit_code(status)),
+        )))
+    }
+
+    pub fn cancel(&self, sent: &Sent) {
+        self.shared.awaited().as_mut().map(|awaited| awaited.remove(&Id::Integer(sent.id)));
+        self.notify("notifications/cancelled", json!({"requestId": sent.id, "reason": "timed out"}));
+    }
+
+    pub async fn lists_changed(&self) {
+        self.shared.lists_changed.notified().await;
+    }
+
+    pub async fn explain(&self, method: &str, failure: &Failure) -> Error {
+        let mut masker = match settings::masker() {
+            Ok(masker) => masker,
+            Err(error) => return error,
+        };
+        masker.know_environment(self.launch.env.clone());
+        let command = command_line(&masker.mask_command(&self.launch.words()));
+        let mut message = format!("{method}: `{command}` {}", masker.mask(&failure.to_string()));
+        for line in self.server.last_words().await.iter().filter(|line| !line.trim().is_empty()) {
+            message += &format!("\n    stderr: {}", clip(&masker.mask(line), 300));
+        }
+        let help = match failure {
+            Failure::Timeout(_) => {
+                "check that the command is an MCP server that speaks on stdio, or allow it more time with --timeout"
+            }
+            Failure::Gone(_) => "run the command by itself to see why; it may need arguments, or variables from --env",
+            Failure::Confusing(_) => {
+                "choose a revision with --protocol, or watch the traffic by putting `mcpreel record --` before the command"
+            }
+        };
+        Error::unreachable(message, help)
+    }
+
+    pub async fn close(self) {
+        self.server.stop().await;
+    }
+}
+
+impl Shared {
+    fn awaited(&self) -> MutexGuard<'_, Option<Awaited>> {
+        self.awaited.lock().expect("no holder panics")
+    }
+
+    /// If the server is gone, whoever waits for it will find out.
+    fn send(&self, message: &Value) {
+        _ = self.outgoing.send(message::to_line(message));
+    }
+
+    async fn receive_all(self: Arc<Self>, mut incoming: Incoming) {
+        while let Some(Ok(Line { bytes, cut })) = incoming.next().await {
+            let text = String::from_utf8_lossy(&bytes);
+            match cut {
+                Some(cut) => {
+                    let reason = format!("sent a message of {}, and the limit is 64 MiB", size(cut.whole_bytes));
+                    self.refuse(&Envelope::read_cut(&text, &String::from_utf8_lossy(&cut.tail)), reason);
+                }
+                None => {
+                    batch_members(&text).unwrap_or_else(|| vec![&text]).into_iter().for_each(|text| self.receive(text))
+                }
+            }
+        }
+        self.awaited().take();
+    }
+
+    fn receive(&self, text: &str) {
+        let mut message: Value = match serde_json::from_str(text) {
+            Ok(message) => message,
+            Err(cause) => {
+                return self.refuse(&Envelope::read(text), format!("sent a reply that cannot be read: {cause}"));
+            }
+        };
+        let id = message.get_mut("id").map(Value::take).filter(|id| !id.is_null());
+        match (message["method"].as_str(), id) {
+            (Some("ping"), Some(id)) => self.send(&Reply::Result(json!({})).into_response(id)),
+            (Some(method), Some(id)) => self.send(&self.responder.answer(method, &message["params"]).into_response(id)),
+            (Some(method), None) if method.ends_with("/list_changed") => self.lists_changed.notify_one(),
+            (None, Some(id)) if message.get("result").or(message.get("error")).is_some() => {
+                self.deliver(&Id::read(&id.to_string()), Ok(Reply::take(message)))
+            }
+            _ => {}
+        }
+    }
+
+    /// Fails the request that an unreadable line answers, rather than leave it waiting.
+    fn refuse(&self, message: &Envelope<'_>, reason: String) {
+        match message.id.filter(|_| message.kind() == Kind::Response) {
+            Some(id) => self.deliver(&id.id(), Err(Failure::Confusing(reason))),
+            None => tracing::debug!("ignoring a line of output that is not JSON-RPC"),
+        }
+    }
+
+    fn deliver(&self, id: &Id, reply: Result<Reply, Failure>) {
+        if let Some(waiter) = self.awaited().as_mut().and_then(|awaited| awaited.remove(id)) {
+            _ = waiter.send(reply);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The user's own settings, in `~/.mcpreel`. A recorder never reads any from the folder that it starts in.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::base::error::Result;
+use crate::base::text::parse_size;
+use crate::base::{files, yaml};
+use crate::secrets::{Key, Masker, Rules};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Settings {
+    pub max_size: StoreSize,
+    pub mask: Rules,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub struct StoreSize(pub u64);
+
+impl Default for StoreSize {
+    fn default() -> Self {
+        Self(1 << 30)
+    }
+}
+
+impl TryFrom<serde_json::Value> for StoreSize {
+    type Error = String;
+
+    fn try_from(size: serde_json::Value) -> Result<Self, String> {
+        match parse_size(&size.as_str().map_or_else(|| size.to_string(), str::to_owned))? {
+            ..1_000_000 => Err(format!("{size} is too small for a store; the least is 1MB")),
+            bytes => Ok(Self(bytes.min(1 << 50))),
+        }
+    }
+}
+
+impl Settings {
+    pub fn load() -> Result<Self> {
+        match files::own_folder().map(|folder| folder.join("config.yaml")).filter(|path| path.exists()) {
+            Some(path) => yaml::load(&path, "the settings are `maxSize` and `mask`"),
+            None => Ok(Self::default()),
+        }
+    }
+}
+
+/// A masker for what we print and save, which knows the secrets in our own environment.
+pub fn masker() -> Result<Masker> {
+    let mut masker = Masker::new(Settings::load()?.mask);
+    masker.know_environment(crate::transport::process::Launch::default().environment());
+    Ok(masker)
+}
+
+/// This install's key for masks. It lives apart from the store, which people share.
+///
+/// If it cannot be kept, a new one serves this session: its masks are as safe, but match no others.
+pub fn mask_key() -> Key {
+    let mut fresh = Key::default();
+    getrandom::fill(&mut fresh).expect("the system has a random source");
+    files::own_folder().and_then(|folder| kept_key(&folder, &fresh).ok()).unwrap_or(fresh)
+}
+
+fn kept_key(folder: &Path, fresh: &Key) -> io::Result<Key> {
+    let path = folder.join("mask.key");
+    if !path.exists() {
+        files::create_private_folder(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(fresh)?;
+        // Of several recorders that get here together, the first wins and the others read its key.
+        _ = draft.persist_noclobber(&path);
+    }
+    std::fs::read(path)?.try_into().map_err(|_| io::ErrorKind::InvalidData.into())
+}

@@ -1,0 +1,328 @@
+//! What a message is, read in one pass and without building it.
+//!
+//! An observer has to make sense of whatever it is given, so nothing here fails: a line that is not
+//! JSON-RPC gets a [`Kind`] that says so.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::named_enum;
+
+named_enum! {
+    pub enum Kind {
+        Request = "request",
+        Response = "response",
+        Notification = "notification",
+        /// Starts like JSON, but is not a JSON-RPC message.
+        Invalid = "invalid",
+        /// Other text on stdin or stdout, such as a start-up banner.
+        Noise = "noise",
+        Stderr = "stderr",
+    }
+}
+
+/// A request id, progress token or task id. `1` and `"1"` are different.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Id {
+    Integer(i64),
+    Text(Box<str>),
+    /// Any other JSON, by its spelling.
+    Other(Box<str>),
+}
+
+impl Id {
+    pub fn read(json: &str) -> Self {
+        // Some SDKs hold numbers as floats, and answer 1 with 1.0.
+        if let Ok(number) = json.strip_suffix(".0").unwrap_or(json).parse() {
+            return Self::Integer(number);
+        }
+        Raw(json).text().map_or_else(|| Self::Other(json.into()), |text| Self::Text(text.into()))
+    }
+}
+
+/// One JSON value, still as text.
+#[derive(Clone, Copy, Debug)]
+pub struct Raw<'a>(pub &'a str);
+
+impl<'a> Raw<'a> {
+    /// The content, if this is a string.
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        match inner.contains('\\') {
+            false => Some(inner.into()),
+            true => serde_json::from_str::<String>(self.0).ok().map(Cow::Owned),
+        }
+    }
+
+    pub fn id(self) -> Id {
+        Id::read(self.0)
+    }
+
+    /// The known members, if this is an object.
+    pub fn fields(self) -> Fields<'a> {
+        let mut fields = Fields::default();
+        // What was read before an error still counts.
+        _ = (&mut fields).deserialize(&mut serde_json::Deserializer::from_str(self.0));
+        fields
+    }
+}
+
+macro_rules! fields {
+    ($($field:ident = $key:literal,)+) => {
+        /// The members of `params`, `result` or an object within them that pairing and sessions depend on.
+        #[derive(Debug, Default)]
+        pub struct Fields<'a> { $(pub $field: Option<Raw<'a>>,)+ }
+
+        impl<'a> Fields<'a> {
+            fn slot(&mut self, key: &str) -> Option<&mut Option<Raw<'a>>> {
+                match key { $($key => Some(&mut self.$field),)+ _ => None }
+            }
+        }
+    };
+}
+
+fields! {
+    name = "name",
+    uri = "uri",
+    version = "version",
+    arguments = "arguments",
+    meta = "_meta",
+    is_error = "isError",
+    result_type = "resultType",
+    request_id = "requestId",
+    request_state = "requestState",
+    input_responses = "inputResponses",
+    progress_token = "progressToken",
+    task = "task",
+    task_id = "taskId",
+    status = "status",
+    result = "result",
+    protocol_version = "protocolVersion",
+    client_info = "clientInfo",
+    server_info = "serverInfo",
+    meta_protocol_version = "io.modelcontextprotocol/protocolVersion",
+    meta_client_info = "io.modelcontextprotocol/clientInfo",
+    meta_server_info = "io.modelcontextprotocol/serverInfo",
+    meta_subscription_id = "io.modelcontextprotocol/subscriptionId",
+}
+
+impl Fields<'_> {
+    /// `_meta`, for the few messages that need a look inside it.
+    pub fn meta(&self) -> Fields<'_> {
+        self.meta.map(Raw::fields).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Envelope<'a> {
+    /// Absent when it is `null`.
+    pub id: Option<Raw<'a>>,
+    pub method: Option<Cow<'a, str>>,
+    pub has_result: bool,
+    pub has_error: bool,
+    /// From `params` or `result`.
+    pub fields: Fields<'a>,
+    /// The kind of a line that could not be read as a message.
+    unreadable: Option<Kind>,
+}
+
+impl<'a> Envelope<'a> {
+    pub fn read(text: &'a str) -> Self {
+        let mut envelope = Self::default();
+        if envelope.fill(text).is_err() {
+            let is_json = text.trim_start().starts_with('{') || serde_json::from_str::<IgnoredAny>(text).is_ok();
+            envelope = Self::default();
+            envelope.unreadable = Some(if is_json { Kind::Invalid } else { Kind::Noise });
+        }
+        envelope
+    }
+
+    /// Reads what it can from the two ends of a message whose middle is missing.
+    pub fn read_cut(head: &'a str, tail: &'a str) -> Self {
+        let mut envelope = Self::default();
+        _ = envelope.fill(head);
+        if !head.trim_start().starts_with('{') {
+            envelope.unreadable = Some(Kind::Noise);
+        }
+        // The members that follow the last nested value belong to the envelope.
+        let last_members = tail.trim_end().strip_suffix('}').and_then(|open| open.rsplit(['}', ']']).next());
+        let last_id = last_members.and_then(|members| members.split_once("\"id\"")?.1.trim_start().strip_prefix(':'));
+        let last_id =
+            last_id.and_then(|rest| <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok());
+        envelope.id = envelope.id.or(last_id.map(|id| Raw(id.get())));
+        envelope
+    }
+
+    fn fill(&mut self, text: &'a str) -> serde_json::Result<()> {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        parser.deserialize_map(&mut *self)?;
+        parser.end()
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.unreadable.unwrap_or(match (&self.method, self.id) {
+            (Some(_), Some(_)) => Kind::Request,
+            (Some(_), None) => Kind::Notification,
+            (None, _) if self.has_result || self.has_error => Kind::Response,
+            (None, _) => Kind::Invalid,
+        })
+    }
+
+    pub fn method(&self) -> &str {
+        self.method.as_deref().unwrap_or_default()
+    }
+
+    /// The tool, prompt or resource that a request is about.
+    pub fn subject(&self) -> Option<Cow<'a, str>> {
+        self.method.as_ref().and(self.fields.name.or(self.fields.uri)).and_then(Raw::text)
+    }
+}
+
+/// The members of a JSON-RPC batch, as they were spelled.
+pub fn batch_members(text: &str) -> Option<Vec<&str>> {
+    if !text.trim_start().starts_with('[') {
+        return None;
+    }
+    let members: Vec<&str> =
+        serde_json::from_str::<Vec<&RawValue>>(text).ok()?.into_iter().map(RawValue::get).collect();
+    members.iter().any(|member| member.starts_with('{')).then_some(members)
+}
+
+/// A key that is borrowed unless it has escapes.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Visitor<'a> for &mut Envelope<'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON-RPC message")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<(), M::Error> {
+        while let Some(Key(key)) = members.next_key()? {
+            match &*key {
+                "id" => self.id = members.next_value::<Option<&RawValue>>()?.map(|id| Raw(id.get())),
+                "method" => self.method = Raw(members.next_value::<&RawValue>()?.get()).text(),
+                "params" => members.next_value_seed(&mut self.fields)?,
+                "result" => {
+                    self.has_result = true;
+                    members.next_value_seed(&mut self.fields)?;
+                }
+                "error" => {
+                    // Set first, for a message that is cut within this value.
+                    self.has_error = true;
+                    self.has_error = members.next_value::<Option<IgnoredAny>>()?.is_some();
+                }
+                _ => _ = members.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for &mut Fields<'a> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! accept {
+    ($($method:ident($($type:ty)?)),+) => { $(fn $method<E>(self $(, _: $type)?) -> Result<(), E> { Ok(()) })+ };
+}
+
+impl<'a> Visitor<'a> for &mut Fields<'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any JSON")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<(), M::Error> {
+        while let Some(Key(key)) = members.next_key()? {
+            match self.slot(&key) {
+                Some(slot) => *slot = members.next_value::<Option<&RawValue>>()?.map(|value| Raw(value.get())),
+                None => _ = members.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<S: SeqAccess<'a>>(self, items: S) -> Result<(), S::Error> {
+        IgnoredAny.visit_seq(items).map(drop)
+    }
+
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_i128(i128),
+        visit_u128(u128),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_line_has_a_kind() {
+        for (line, kind) in [
+            (r#"{"id":0,"method":"ping"}"#, Kind::Request),
+            (r#"{"id":"a","method":"x","params":[1,2]}"#, Kind::Request),
+            (r#"{"method":"note","params":1.5}"#, Kind::Notification),
+            (r#"{"id":1,"result":null}"#, Kind::Response),
+            (r#"{"id":null,"error":{"code":-32700}}"#, Kind::Response),
+            (r#"{"id":1,"result":{"text":"half \ud83d"}}"#, Kind::Response),
+            (r#"{"id":1,"result":{}"#, Kind::Invalid),
+            (r#"{"level":"info"}"#, Kind::Invalid),
+            ("[]", Kind::Invalid),
+            ("[env] loaded 2 keys", Kind::Noise),
+        ] {
+            assert_eq!(Envelope::read(line).kind(), kind, "{line}");
+        }
+    }
+
+    #[test]
+    fn ids_compare_by_type_and_value() {
+        assert_ne!(Id::read("1"), Id::read("\"1\""));
+        assert_eq!(Id::read("\"\\u0061\""), Id::read("\"a\""));
+        assert_ne!(Id::read("123456789012345678901234567890"), Id::read("123456789012345678901234567891"));
+    }
+
+    #[test]
+    fn a_cut_message_finds_its_id_at_either_end() {
+        let id = |head, tail| Envelope::read_cut(head, tail).id.map(Raw::id);
+        assert_eq!(id(r#"{"id":7,"result":{"text":"aa"#, r#"aa","id":1}}"#), Some(Id::Integer(7)));
+        assert_eq!(id(r#"{"result":{"text":"aa"#, r#"aa"},"jsonrpc":"2.0","id":7}"#), Some(Id::Integer(7)));
+        assert_eq!(id(r#"{"method":"m","params":{"text":"aa"#, r#"aa","id":1}}"#), None);
+    }
+
+    #[test]
+    fn deep_nesting_is_read_without_recursion() {
+        let line = format!(r#"{{"id":1,"result":{{"a":{}{}}}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+        assert_eq!(Envelope::read(&line).kind(), Kind::Response);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+        #[test]
+        fn the_payload_never_changes_the_envelope(payload in crate::any_json(), id in any::<i64>()) {
+            let line = serde_json::json!({"result": payload, "id": id}).to_string();
+            let envelope = Envelope::read(&line);
+            prop_assert_eq!((envelope.kind(), envelope.id.map(Raw::id)), (Kind::Response, Some(Id::Integer(id))));
+        }
+    }
+}

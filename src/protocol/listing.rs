@@ -1,0 +1,45 @@
+//! The four lists that make up what a server offers.
+
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Listing {
+    pub method: &'static str,
+    /// The member of the result that holds the items.
+    pub member: &'static str,
+    /// The member that names an item.
+    pub key: &'static str,
+    /// The capability that a server declares if it has the list.
+    pub capability: &'static str,
+}
+
+pub const TOOLS: Listing = Listing { method: "tools/list", member: "tools", key: "name", capability: "tools" };
+pub const RESOURCES: Listing =
+    Listing { method: "resources/list", member: "resources", key: "uri", capability: "resources" };
+pub const TEMPLATES: Listing = Listing {
+    method: "resources/templates/list",
+    member: "resourceTemplates",
+    key: "uriTemplate",
+    capability: "resources",
+};
+pub const PROMPTS: Listing = Listing { method: "prompts/list", member: "prompts", key: "name", capability: "prompts" };
+pub const ALL: [Listing; 4] = [TOOLS, RESOURCES, TEMPLATES, PROMPTS];
+
+impl Listing {
+    pub fn of(method: &str) -> Option<Self> {
+        ALL.into_iter().find(|listing| listing.method == method)
+    }
+}
+
+/// The cursor of the next page. An empty string is a cursor; only absence or null ends a list.
+pub fn next_cursor(page: &Value) -> Option<&Value> {
+    page.get("nextCursor").filter(|cursor| !cursor.is_null())
+}
+
+/// Whether a client sends `method` just to get acquainted, before it does any work.
+pub fn is_opening(method: &str) -> bool {
+    matches!(
+        method,
+        "initialize" | "notifications/initialized" | "server/discover" | "logging/setLevel" | "subscriptions/listen"
+    ) || Listing::of(method).is_some()
+}

@@ -1,0 +1,56 @@
+//! The mask itself: `[secret:NAME:1f0c9a2b4d6e]`. It needs no escaping in JSON at any depth.
+
+use std::ops::Range;
+
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+use crate::base::text::hex;
+
+pub const OPENING: &str = "[secret:";
+const FINGERPRINT_BYTES: usize = 6;
+
+/// Private to an install, so that a mask gives no way to test a guess.
+pub type Key = [u8; 32];
+
+pub struct Fingerprinter(Hmac<Sha256>);
+
+impl Fingerprinter {
+    pub fn new(key: &Key) -> Self {
+        Self(Hmac::new_from_slice(key).expect("HMAC takes a key of any length"))
+    }
+
+    pub fn of(&self, secret: &str) -> String {
+        hex(&self.0.clone().chain_update(secret).finalize().into_bytes()[..FINGERPRINT_BYTES])
+    }
+}
+
+pub fn write(name: &str, fingerprint: Option<String>) -> String {
+    let name: String = name.chars().filter(|c| is_name_char(*c)).collect();
+    match fingerprint {
+        Some(fingerprint) => format!("{OPENING}{name}:{fingerprint}]"),
+        None => format!("{OPENING}{name}]"),
+    }
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_-".contains(c)
+}
+
+/// A mask within stored text.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Mask<'a> {
+    pub span: Range<usize>,
+    pub name: &'a str,
+    /// Empty in a mask that was made for a report or a snapshot.
+    pub fingerprint: &'a str,
+}
+
+pub fn masks_in(text: &str) -> impl Iterator<Item = Mask<'_>> {
+    text.match_indices(OPENING).filter_map(|(start, _)| {
+        let rest = &text[start + OPENING.len()..];
+        let inner = &rest[..rest.find(|c| !is_name_char(c) && c != ':').filter(|end| rest[*end..].starts_with(']'))?];
+        let (name, fingerprint) = inner.split_once(':').unwrap_or((inner, ""));
+        Some(Mask { span: start..start + OPENING.len() + inner.len() + 1, name, fingerprint })
+    })
+}

@@ -1,0 +1,226 @@
+//! Puts the searches together, and replaces what they find.
+
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+
+use super::known::Known;
+use super::mask::{self, Fingerprinter, Key};
+use super::{Found, Rules, context, names, quoting, shapes};
+
+type LazyFingerprinter = LazyCell<Fingerprinter, Box<dyn FnOnce() -> Fingerprinter + Send>>;
+
+pub struct Masker {
+    rules: Rules,
+    known: Known,
+    fingerprinter: Option<LazyFingerprinter>,
+    /// The lines before this one began a private key and did not end it.
+    within_private_key: bool,
+}
+
+impl Masker {
+    /// Makes masks that hold a name alone, and so are the same on every machine.
+    pub fn new(rules: Rules) -> Self {
+        Self { rules, known: Known::default(), fingerprinter: None, within_private_key: false }
+    }
+
+    /// Makes masks that also tell one secret from another. The key is fetched when first needed.
+    pub fn keyed(rules: Rules, key: impl FnOnce() -> Key + Send + 'static) -> Self {
+        Self { fingerprinter: Some(LazyCell::new(Box::new(move || Fingerprinter::new(&key())))), ..Self::new(rules) }
+    }
+
+    /// Knows `value` as a secret from now on.
+    pub fn know(&mut self, name: &str, value: &str) {
+        if !self.rules.excepts(name) {
+            self.known.pin(name, value);
+        }
+    }
+
+    pub fn is_secret_variable(&self, name: &str, value: &str) -> bool {
+        !self.rules.excepts(name) && (self.rules.has_key(name) || names::is_secret_variable(name, value))
+    }
+
+    /// Knows the secrets among a server's variables, and those within them, such as the password of a URL.
+    /// Gives the names of those that are secret as a whole.
+    pub fn know_environment(&mut self, variables: impl IntoIterator<Item = (String, String)>) -> Vec<String> {
+        // Sorted, so that a value held by two variables always gets the same name.
+        let mut variables: Vec<_> = variables.into_iter().filter(|(name, _)| !self.rules.excepts(name)).collect();
+        variables.sort();
+        let (mut secret_names, mut parts) = (Vec::new(), Vec::new());
+        for (name, value) in &variables {
+            let inner = self.suspects(value);
+            if self.is_secret_variable(name, value) || inner.iter().any(|secret| secret.span.len() == value.len()) {
+                self.known.pin(name, value);
+                secret_names.extend(names::is_distinctive(value).then(|| name.clone()));
+                parts.extend(
+                    value
+                        .split_once(' ')
+                        .filter(|(scheme, _)| ["Bearer", "Basic"].contains(scheme))
+                        .map(|(_, token)| (format!("{name}_token"), token.to_owned())),
+                );
+            }
+            parts.extend(inner.into_iter().map(|secret| (format!("{name}_{}", secret.name), secret.value)));
+        }
+        parts.iter().for_each(|(name, value)| self.known.pin(name, value));
+        secret_names
+    }
+
+    /// Knows the secrets in a command line, and gives it back masked.
+    pub fn mask_command(&mut self, words: &[String]) -> Vec<String> {
+        let flagged: Vec<Option<(&str, &str)>> = (0..words.len()).map(|index| self.flag_value(words, index)).collect();
+        flagged.iter().flatten().for_each(|(name, value)| self.known.pin(name, value));
+        for secret in words.iter().flat_map(|word| self.suspects(word)).collect::<Vec<_>>() {
+            self.known.pin(&secret.name, &secret.value);
+        }
+        let masked = words.iter().zip(flagged).map(|(word, flagged)| match flagged {
+            Some((name, value)) => format!("{}{}", &word[..word.len() - value.len()], self.mask_for(name, value)),
+            None => self.mask(word).into_owned(),
+        });
+        masked.collect()
+    }
+
+    /// The name and value of `--api-key VALUE`, `--api-key=VALUE` or `API_KEY=VALUE`, if word `index` ends in one.
+    fn flag_value<'a>(&self, words: &'a [String], index: usize) -> Option<(&'a str, &'a str)> {
+        let word = &words[index];
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        let after_flag = index.checked_sub(1).map(|flag| (words[flag].as_str(), word.as_str()));
+        let after_flag = after_flag.filter(|(flag, value)| flag.starts_with('-') && !value.starts_with('-'));
+        [after_flag, word.split_once('=')]
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| (name.trim_start_matches('-'), value))
+            .find(|(name, value)| {
+                let is_certain =
+                    names::judge_key(name) == Some(names::Suspicion::Certain) && !names::is_placeholder(value);
+                is_name(name)
+                    && !name.starts_with("no-")
+                    && self.is_secret_variable(name, value)
+                    && (is_certain || names::is_distinctive(value))
+            })
+    }
+
+    pub fn mask<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        let mut texts = [Cow::Borrowed(text)];
+        self.mask_all(&mut texts);
+        let [masked] = texts;
+        masked
+    }
+
+    /// Masks texts that belong together. A secret that one of them reveals is masked in all.
+    pub fn mask_all(&mut self, texts: &mut [Cow<'_, str>]) {
+        self.known.forget_oldest();
+        let mut suspects: Vec<Vec<Found>> = texts.iter().map(|text| self.suspects_in_line(text)).collect();
+        for secret in suspects.iter().flatten() {
+            self.known.learn(&secret.name, &secret.value);
+        }
+        for (text, found) in texts.iter_mut().zip(&mut suspects) {
+            self.known.find(text, found);
+            if !found.is_empty() {
+                *text = self.replace(text, found).into();
+            }
+        }
+    }
+
+    /// Masks known values, shapes and the user's patterns, but does not go by keys. For definitions,
+    /// where `"password": "…"` is an example.
+    pub fn mask_definition(&mut self, text: &str) -> String {
+        let mut found = Vec::new();
+        shapes::find(text, &mut found);
+        self.rules.find(text, &mut found);
+        found.retain(|secret| !self.rules.excepts(&secret.name));
+        self.known.find(text, &mut found);
+        self.replace(text, &mut found)
+    }
+
+    /// Secrets that show themselves, without being known.
+    fn suspects(&self, text: &str) -> Vec<Found> {
+        let mut found = Vec::new();
+        context::find(text, &self.rules, &mut found);
+        shapes::find(text, &mut found);
+        self.rules.find(text, &mut found);
+        if !found.is_empty() {
+            let masks: Vec<Range<usize>> = mask::masks_in(text).map(|mask| mask.span).collect();
+            let is_masked = |span: &Range<usize>| {
+                masks
+                    .get(masks.partition_point(|mask| mask.end <= span.start))
+                    .is_some_and(|mask| mask.start <= span.start)
+            };
+            found.retain(|secret| !self.rules.excepts(&secret.name) && !is_masked(&secret.span));
+        }
+        found
+    }
+
+    fn suspects_in_line(&mut self, line: &str) -> Vec<Found> {
+        if self.within_private_key
+            && !line.is_empty()
+            && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+        {
+            return vec![Found { span: 0..line.len(), name: "private-key".into(), value: line.to_owned() }];
+        }
+        let found = self.suspects(line);
+        // JSON-RPC may pass between two lines of stderr.
+        self.within_private_key =
+            found.iter().any(shapes::opens_private_key) || (self.within_private_key && !line.contains("-----END "));
+        found
+    }
+
+    fn mask_for(&mut self, name: &str, value: &str) -> String {
+        let name = self.known.name_of(value).unwrap_or(name).to_owned();
+        // A name comes from the traffic too, and may itself hold a secret.
+        let mut within_name = Vec::new();
+        self.known.find(&name, &mut within_name);
+        shapes::find(&name, &mut within_name);
+        mask::write(
+            if within_name.is_empty() { &name } else { "value" },
+            self.fingerprinter.as_ref().map(|keyed| keyed.of(value)),
+        )
+    }
+
+    fn replace(&mut self, text: &str, found: &mut [Found]) -> String {
+        found.sort_by_key(|secret| (secret.span.start, Reverse(secret.span.end)));
+        let is_json = !found.is_empty()
+            && text.trim_start().starts_with(['{', '['])
+            && serde_json::from_str::<IgnoredAny>(text).is_ok();
+        let strings = is_json.then(|| quoting::strings_of(text.as_bytes()));
+        let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+        for secret in found.iter() {
+            if secret.span.end <= copied {
+                continue;
+            }
+            let mask = self.mask_for(&secret.name, &secret.value);
+            let span = secret.span.start.max(copied)..secret.span.end;
+            let places = strings
+                .as_ref()
+                .map_or_else(|| vec![(span.clone(), "")], |strings| places_in_json(text, strings, &span));
+            for (place, quote) in places {
+                masked.extend([&text[copied..place.start.max(copied)], quote, &mask, quote]);
+                copied = place.end;
+            }
+        }
+        masked + &text[copied..]
+    }
+}
+
+/// Where masks can cover `span` and leave valid JSON, and the quotes that they need there.
+fn places_in_json(json: &str, strings: &[Range<usize>], span: &Range<usize>) -> Vec<(Range<usize>, &'static str)> {
+    let bytes = json.as_bytes();
+    let touched = strings[strings.partition_point(|string| string.end <= span.start)..]
+        .iter()
+        .take_while(|string| string.start < span.end);
+    let within = |string: &Range<usize>| {
+        (quoting::whole_escapes(bytes, string.start.max(span.start)..string.end.min(span.end)), "")
+    };
+    let places: Vec<_> = touched.map(within).collect();
+    let is_digit = |byte: &&u8| byte.is_ascii_digit() || b"+-.eE".contains(byte);
+    if !places.is_empty()
+        || !bytes[span.clone()].iter().all(|byte| is_digit(&byte))
+        || !bytes[span.clone()].iter().any(u8::is_ascii_digit)
+    {
+        return places;
+    }
+    let start = span.start - bytes[..span.start].iter().rev().take_while(is_digit).count();
+    vec![(start..span.end + bytes[span.end..].iter().take_while(is_digit).count(), "\"")]
+}

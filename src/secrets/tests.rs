@@ -1,0 +1,170 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+
+const CANARY: &str = "FAKE-canary-123456";
+
+fn masker(rules: Value, variables: &[(&str, &str)]) -> Masker {
+    let mut masker = Masker::new(serde_json::from_value(rules).unwrap());
+    masker.know_environment(variables.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+    masker
+}
+
+fn mask(text: &str) -> String {
+    masker(json!({}), &[]).mask(text).into_owned()
+}
+
+#[test]
+fn keys_give_their_values_away() {
+    for (text, masked) in [
+        (r#"{"password" : "p w\"d", "n":1.10}"#, r#"{"password" : "[secret:password]", "n":1.10}"#),
+        (r#"{"text":"{\"apiKey\": \"a\\\\\"}"}"#, r#"{"text":"{\"apiKey\": \"[secret:apiKey]\"}"}"#),
+        (r#"{"passcode":482913}"#, r#"{"passcode":"[secret:passcode]"}"#),
+        (r#"{"tokens":["aaaa1111bbbb", "word"]}"#, r#"{"tokens":["[secret:tokens]", "word"]}"#),
+        (r#"{"name":"DB_PASSWORD","value":"abc"}"#, r#"{"name":"DB_PASSWORD","value":"[secret:DB_PASSWORD]"}"#),
+        (r#"{"t":"A=1\nDB_PASSWORD=swordfish\nB=2"}"#, r#"{"t":"A=1\nDB_PASSWORD=[secret:DB_PASSWORD]\nB=2"}"#),
+        ("GET /x?api_key=abc123&page=2", "GET /x?api_key=[secret:api_key]&page=2"),
+        ("sEt-CooKie: sid=abc; HttpOnly", "sEt-CooKie: [secret:sEt-CooKie]"),
+        ("Authorization: Basic dXNlcjpwYXNzd29yZDE=", "Authorization: Basic [secret:Authorization]"),
+        ("{'client_secret': 'abc def'}", "{'client_secret': '[secret:client_secret]'}"),
+        ("postgres://app:p%40ss@db/x", "postgres://app:[secret:password]@db/x"),
+    ] {
+        assert_eq!(mask(text), masked);
+    }
+}
+
+#[test]
+fn shapes_give_themselves_away() {
+    let body = "a1B2c3D4e5".repeat(4);
+    assert_eq!(mask(&format!(r#"{{"t":"use\nghp_{body}."}}"#)), r#"{"t":"use\n[secret:github-token]."}"#);
+    assert_eq!(mask(&format!("Bearer sk-ant-{body}")), "Bearer [secret:bearer]");
+    assert_eq!(mask(&format!("eyJ{body}.eyJ{body}.{body} ok")), "[secret:jwt] ok");
+    let key = format!("-----BEGIN RSA PRIVATE KEY-----\n{body}\n-----END RSA PRIVATE KEY-----");
+    assert_eq!(mask(&json!({"t": format!("a {key} b")}).to_string()), r#"{"t":"a [secret:private-key] b"}"#);
+    let mut by_line = masker(json!({}), &[]);
+    assert!(key.lines().all(|line| !by_line.mask(line).contains(&body)));
+}
+
+#[test]
+fn the_rest_is_left_alone() {
+    let mut masker = masker(
+        json!({}),
+        &[("API_KEY", "1"), ("DB_PASSWORD", "postgres"), ("TOKEN_FILE", "/run/token1"), ("PWD", "/home/a1/project")],
+    );
+    for text in [
+        r#"{"properties":{"api_key":{"type":"string","description":"Your API key"}},"required":["password","token"]}"#,
+        r#"{"_meta":{"progressToken":"4f9a1c0e77b24d1f"},"nextPageToken":"4f9a1c0e77b24d1f","max_tokens":100000000}"#,
+        r#"{"cursor":"eyJvZmZzZXQiOjEwMCwicGFnZSI6Mn0","token":"ETH","key":"PROJ-1234567"}"#,
+        r#"{"prompt":"Enter password:","next":"x","t":"[\"Your token:\", \"next-1234\"]"}"#,
+        r#"{"description":"Args:\n  api_key: Your key\n  token: optional","auth":"Needs a signed-in user"}"#,
+        "1 postgres /run/token1 /home/a1/project task-abcdefghij0123456789 sk-learn-0-24-release-notes",
+        "client = Client(api_key=api_key, token=os.getenv('X')) if password == other else None",
+        "already [secret:API_KEY:0123456789ab] and token=[secret:token:0123456789ab]",
+    ] {
+        assert_eq!(masker.mask(text), text);
+    }
+}
+
+#[test]
+fn a_known_value_is_masked_in_every_spelling() {
+    let secret = "p\"ä/ss <w>örd&\\9";
+    let mut masker = masker(json!({}), &[("MY_TOKEN", secret), ("DATABASE_URL", "mysql://u:hunter2hunter2@h/db")]);
+    for spelling in spellings(secret) {
+        assert_eq!(masker.mask(&format!("saw {spelling}!")), "saw [secret:MY_TOKEN]!");
+    }
+    assert_eq!(masker.mask("bad login hunter2hunter2"), "bad login [secret:DATABASE_URL_password]");
+}
+
+#[test]
+fn one_secret_has_one_mask_that_depends_on_the_key() {
+    let masked = |key| {
+        let mut texts =
+            [format!("refused {CANARY}"), format!(r#"{{"token":"{CANARY}"}}"#), format!("password={CANARY}")]
+                .map(Into::into);
+        Masker::keyed(Rules::default(), move || key).mask_all(&mut texts);
+        texts.map(|text| text[masks_in(&text).next().unwrap().span].to_owned())
+    };
+    let [first, second, third] = masked([1; 32]);
+    assert!(first == second && second == third);
+    assert_ne!(first, masked([2; 32])[0]);
+}
+
+#[test]
+fn a_command_line_is_masked_and_its_secrets_become_known() {
+    let mut masker = masker(json!({}), &[]);
+    let words = [
+        "server",
+        "--api-key",
+        CANARY,
+        "--password=pw",
+        "--no-auth",
+        "serve-123456",
+        "-e",
+        "SVC_KEY=abcd1234efgh",
+        "--max-tokens",
+        "4096",
+    ];
+    assert_eq!(
+        masker.mask_command(&words.map(String::from)).join(" "),
+        "server --api-key [secret:api-key] --password=[secret:password] --no-auth serve-123456 -e SVC_KEY=[secret:SVC_KEY] --max-tokens 4096"
+    );
+    assert_eq!(masker.mask(CANARY), "[secret:api-key]");
+}
+
+#[test]
+fn users_add_rules_and_take_them_away() {
+    let rules = json!({"keys": ["ssn"], "patterns": {"badge": "B-(\\d{4})"}, "paths": ["$.params.card"], "except": ["api_key", "MY_TOKEN"]});
+    assert_eq!(
+        masker(rules, &[("MY_TOKEN", CANARY)]).mask(&format!(
+            r#"{{"params":{{"card":{{"n":[41,"x"]}},"SSN":"078","t":"B-1234 {CANARY}","api_key":"k"}}}}"#
+        )),
+        format!(
+            r#"{{"params":{{"card":{{"n":["[secret:n]","[secret:n]"]}},"SSN":"[secret:SSN]","t":"B-[secret:badge] {CANARY}","api_key":"k"}}}}"#
+        )
+    );
+}
+
+fn tricky_text() -> impl Strategy<Value = String> {
+    let pieces = [
+        "password",
+        "token",
+        "cookie",
+        "value",
+        "\"",
+        "'",
+        "\\",
+        ":",
+        "=",
+        " ",
+        "\n",
+        "é",
+        "[",
+        ",",
+        "://",
+        "@",
+        "a1b2c3d4",
+        "Bearer ",
+        "-----BEGIN PRIVATE KEY-----",
+    ];
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..14).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(2000))]
+    #[test]
+    fn json_stays_json_and_loses_the_secret(key in tricky_text(), before in tricky_text(), after in tricky_text()) {
+        let inner = json!({&key: format!("{before} {CANARY} {after}")});
+        let line = json!({&key: before, "inner": inner.to_string(), "list": [after, 12345]}).to_string();
+        let masked = masker(json!({"patterns": {"wide": "n.{3}\\d"}}), &[("API_KEY", CANARY)]).mask(&line).into_owned();
+        prop_assert!(serde_json::from_str::<Value>(&masked).is_ok(), "{masked}");
+        prop_assert!(!masked.contains(CANARY));
+    }
+
+    #[test]
+    fn any_text_loses_the_secret(before in tricky_text(), after in tricky_text()) {
+        let text = format!("{before}{CANARY}{after}");
+        let masked = masker(json!({}), &[("API_KEY", CANARY)]).mask(&text).into_owned();
+ prop_assert!(!masked.contains(CANARY));
+    }
+}

@@ -1,0 +1,4 @@
+//! How bytes reach a server.
+
+pub mod process;
+pub mod stdio;

@@ -1,0 +1,49 @@
+//! A process tree on Windows is a job object, which also ends when we do.
+
+use std::ffi::OsString;
+use std::io;
+use std::process::ExitStatus;
+
+use process_wrap::std::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+
+use super::{Launch, Pipes};
+
+pub struct Tree(Box<dyn ChildWrapper>);
+
+/// Finds `npx.cmd` for `npx`, which `CreateProcess` does not. The standard library then quotes the
+/// arguments for `cmd.exe`, and refuses those that it cannot pass unchanged.
+pub fn locate(program: &OsString, launch: &Launch) -> io::Result<OsString> {
+    let cwd = launch.cwd.clone().map_or_else(std::env::current_dir, Ok)?;
+    Ok(which::which_in(program, Some(launch.search_path()), cwd).map_or_else(|_| program.clone(), Into::into))
+}
+
+impl Tree {
+    pub fn spawn(launch: &Launch) -> io::Result<(Self, Pipes)> {
+        let mut child = CommandWrap::from(launch.to_command()?).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+        let ((stdin, stdout), stderr) =
+            child.stdin().take().zip(child.stdout().take()).zip(child.stderr().take()).expect("all three are piped");
+        Ok((Self(child), Pipes { stdin, stdout, stderr }))
+    }
+
+    pub fn spawn_as_only_child(launch: &Launch) -> io::Result<(Self, Pipes)> {
+        Self::spawn(launch)
+    }
+
+    /// How the process that we started ended, once it has.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.0.inner_mut().try_wait().ok().flatten()
+    }
+
+    pub fn is_empty(&mut self) -> bool {
+        !matches!(self.0.try_wait(), Ok(None))
+    }
+
+    /// Windows has no way to ask a process without a window to stop.
+    pub fn terminate(&mut self) {
+        self.kill();
+    }
+
+    pub fn kill(&mut self) {
+        _ = self.0.start_kill();
+    }
+}

@@ -1,0 +1,8 @@
+//! Stored traffic, for people and for scripts. All that came over the wire is shown as text and nothing else.
+
+pub mod follow;
+pub mod full;
+pub mod log;
+pub mod summary;
+pub mod table;
+pub mod tables;

@@ -1,0 +1,63 @@
+//! Secrets stay off the disk, and on the wire.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn is_on_disk(sandbox: &Sandbox, secret: &str) -> bool {
+    sandbox.own_files().iter().any(|bytes| memchr::memmem::find(bytes, secret.as_bytes()).is_some())
+}
+
+#[test]
+fn a_planted_secret_reaches_the_client_but_no_file() {
+    for source in ["variable", "argument", "tool argument"] {
+        let mut sandbox = Sandbox::new();
+        sandbox.set(if source == "variable" { "SERVICE_TOKEN" } else { "PLAIN" }, CANARY);
+        let flag = if source == "argument" { ["--api-key", CANARY] } else { ["--port", "80"] };
+        let mut client = sandbox.record(&[&example("puppet"), flag[0], flag[1]]).open(LEGACY);
+        let text = json!({"note": format!("bad key {CANARY}")}).to_string();
+        let key = if source == "tool argument" { "password" } else { "other" };
+        assert_eq!(client.call("echo", json!({key: CANARY, "text": text, "stderr": format!("using {CANARY}")})), text);
+        eventually("the call is in the log file", || is_on_disk(&sandbox, "using [secret:"));
+        assert!(!is_on_disk(&sandbox, CANARY), "{source}");
+        client.finish().expect(0).says(&[CANARY]);
+        assert!(!is_on_disk(&sandbox, CANARY), "{source}");
+        assert_eq!(sandbox.rows("SELECT min(json_valid(body)) FROM messages WHERE sender != 'stderr'"), ["1"]);
+    }
+}
+
+#[test]
+fn a_secret_has_one_named_mask_for_each_install() {
+    let masks = |sessions: usize| {
+        let mut sandbox = Sandbox::new();
+        sandbox.set("API_KEY", CANARY);
+        (0..sessions).for_each(|_| sandbox.session("s", &[("echo", json!({"text": CANARY}))]));
+        sandbox.rows("SELECT DISTINCT response ->> '$.result.content[0].text' FROM calls WHERE name = 'echo'")
+    };
+    let (here, elsewhere) = (masks(2), masks(1));
+    assert!(matches!(&here[..], [mask] if mask.starts_with("[secret:API_KEY:")), "{here:?}");
+    assert_ne!(here, elsewhere);
+}
+
+#[test]
+fn settings_add_rules_and_switch_masking_off_by_name() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("DEMO_TOKEN", "public-demo-1234");
+    sandbox.configure(
+        "\u{feff}# mine\r\nmask:\r\n  keys: [ssn]\r\n  except: [DEMO_TOKEN]\r\n  exceptServers: [local]\r\n",
+    );
+    sandbox.session("remote", &[("echo", json!({"ssn": "078-05-1120", "text": "public-demo-1234"}))]);
+    assert!(!is_on_disk(&sandbox, "078-05-1120") && is_on_disk(&sandbox, "public-demo-1234"));
+    sandbox.session("local", &[("echo", json!({"password": CANARY}))]);
+    assert!(is_on_disk(&sandbox, CANARY));
+}
+
+#[test]
+fn with_unreadable_settings_traffic_goes_on_and_no_body_is_stored() {
+    let sandbox = Sandbox::new();
+    sandbox.configure("mask:\n  patterns:\n    badge: '('\n");
+    let mut client = sandbox.record(&[&example("puppet")]).open(LEGACY);
+    assert_eq!(client.call("echo", json!({"text": "B-1234"})), "B-1234");
+    client.finish().expect(0).says(&["config.yaml:3", "mask.patterns.badge"]);
+    assert_eq!(sandbox.rows("SELECT lost, (SELECT count(*) FROM messages) FROM sessions"), ["5|0"]);
+}
