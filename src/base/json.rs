@@ -35,6 +35,37 @@ fn decimal(number: &Number) -> Option<(String, i64)> {
     Some((format!("{}{significant}", if text.starts_with('-') { "-" } else { "" }), exponent))
 }
 
+/// One spelling for all values that are the [`same`].
+pub fn canonical(value: &Value) -> String {
+    match value {
+        Value::Number(number) => {
+            decimal(number).map_or_else(|| number.to_string(), |(digits, exponent)| format!("{digits}e{exponent}"))
+        }
+        Value::Array(items) => format!("[{}]", items.iter().map(canonical).collect::<Vec<_>>().join(",")),
+        Value::Object(members) => {
+            let mut members: Vec<String> =
+                members.iter().map(|(key, member)| format!("{key:?}:{}", canonical(member))).collect();
+            members.sort_unstable();
+            format!("{{{}}}", members.join(","))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Calls `visit` on every key, string and number, with the key that it stands under.
+pub fn each_text<'a>(value: &'a Value, under: &'a str, visit: &mut impl FnMut(&'a str, &'a str)) {
+    match value {
+        Value::String(text) => visit(under, text),
+        Value::Number(number) => visit(under, number.as_str()),
+        Value::Array(items) => items.iter().for_each(|item| each_text(item, under, visit)),
+        Value::Object(members) => members.iter().for_each(|(key, member)| {
+            visit(under, key);
+            each_text(member, key, visit);
+        }),
+        _ => {}
+    }
+}
+
 /// Calls `change` on every string in a value, keys included.
 pub fn map_strings(value: &Value, change: &mut impl FnMut(&str) -> String) -> Value {
     match value {
@@ -47,9 +78,48 @@ pub fn map_strings(value: &Value, change: &mut impl FnMut(&str) -> String) -> Va
     }
 }
 
+/// The length of a value's compact text.
+pub fn size(value: &Value) -> usize {
+    struct Counter(usize);
+    impl std::io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).map_or(0, |()| counter.0)
+}
+
 /// The items of an array, or none.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// `city=London days=3`
+pub fn pairs(members: &Value, except: &[&str]) -> String {
+    let Some(members) = members.as_object() else { return text(members) };
+    let is_word =
+        |text: &str| !text.is_empty() && !text.contains([' ', '"']) && serde_json::from_str::<Value>(text).is_err();
+    let shown =
+        members.iter().filter(|(key, _)| !except.contains(&key.as_str())).take(100).map(|(key, value)| match value {
+            Value::String(word) if is_word(word) => format!("{key}={word}"),
+            other => format!("{key}={other}"),
+        });
+    shown.collect::<Vec<_>>().join(" ")
+}
+
+/// A string without its quotes, nothing for null, and any other value as JSON.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
 /// One step into a JSON value.

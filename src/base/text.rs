@@ -95,9 +95,9 @@ pub fn parse_quantity(text: &str, units: &[(&str, f64)]) -> Option<u64> {
     Some((number.parse::<f64>().ok()? * scale).round() as u64)
 }
 
-/// About what a text of this size costs a model. Tokenisers differ; four bytes a token is the usual rule.
+/// About what a text of this size costs a model. Tokenisers differ, and 3.5 bytes a token errs on the high side.
 pub fn estimated_tokens(bytes: u64) -> u64 {
-    bytes.div_ceil(4)
+    (bytes * 2).div_ceil(7)
 }
 
 pub fn hex(bytes: &[u8]) -> String {

@@ -1,12 +1,21 @@
 //! The command line. One file a command: parse, call, print.
 
+mod diff;
+mod explain;
 mod log;
+mod mock;
 mod output;
 mod prune;
 mod record;
+mod reporting;
+mod runtime;
+mod save;
 mod sessions;
+mod snapshot;
 mod sql;
 mod stats;
+mod target;
+mod test;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -44,6 +53,19 @@ enum Command {
     Sql(sql::Args),
     /// Remove recorded traffic, and free its space
     Prune(prune::Args),
+    /// Turn a session into a recording that is known to pass
+    Save(save::Args),
+    /// Replay recordings against a live server
+    #[command(alias = "run")]
+    Test(test::Args),
+    /// Serve recordings as a server
+    Mock(mock::Args),
+    /// Write down a server's tools, resources and prompts
+    Snapshot(snapshot::Args),
+    /// Find breaking changes between a snapshot and a server, or another snapshot
+    Diff(diff::Args),
+    /// Say what a rule means
+    Explain(explain::Args),
 }
 
 /// What every command is given.
@@ -75,6 +97,12 @@ pub fn main() -> ExitCode {
         Command::Stats(args) => stats::run(args, &mut context),
         Command::Sql(args) => sql::run(args, &mut context),
         Command::Prune(args) => prune::run(args, &mut context),
+        Command::Save(args) => save::run(args, &mut context),
+        Command::Test(args) => test::run(args, &mut context),
+        Command::Mock(args) => mock::run(args, &mut context),
+        Command::Snapshot(args) => snapshot::run(args, &mut context),
+        Command::Diff(args) => diff::run(args, &mut context),
+        Command::Explain(args) => explain::run(args, &mut context),
     };
     let exit = match (outcome, context.out.flush()) {
         (Err(error), _) | (_, Err(error)) if error.exit != Exit::Done => {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::base::error::{Error, Exit, Result};
 use crate::base::style::{BAD, BOLD, paint};
-use crate::base::text::visible;
+use crate::base::text::{clip, visible};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum DataFormat {
@@ -117,7 +117,31 @@ pub fn confirm(question: &str) -> Option<bool> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return None;
     }
+    status("");
     _ = write!(anstream::stderr(), "{question} [y/N] ");
-    let answer = io::stdin().lock().lines().next()?.ok()?;
+    let answer = with_plain_ctrl_c(|| io::stdin().lock().lines().next())?.ok()?;
     Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+/// A handler would only note Ctrl-C, and the question would go on waiting.
+fn with_plain_ctrl_c<T>(wait: impl FnOnce() -> T) -> T {
+    #[cfg(unix)]
+    // SAFETY: the saved action outlives both calls, and is put back as it was.
+    unsafe {
+        let (default, mut saved): (libc::sigaction, libc::sigaction) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigaction(libc::SIGINT, &default, &mut saved);
+        let outcome = wait();
+        libc::sigaction(libc::SIGINT, &saved, std::ptr::null_mut());
+        outcome
+    }
+    #[cfg(not(unix))]
+    wait()
+}
+
+/// On a terminal, a line that the next one replaces. An empty one clears it.
+pub fn status(text: &str) {
+    if let Some((width, _)) = terminal_size::terminal_size_of(io::stderr()) {
+        let width = usize::from(width.0).saturating_sub(1);
+        _ = write!(io::stderr(), "\r{:width$}\r{}", "", clip(text, width));
+    }
 }

@@ -85,20 +85,12 @@ impl Client {
         }
     }
 
-    /// Sends a request that nobody waits for, such as a subscription.
-    pub fn start(&self, method: &str, params: Value) {
-        self.link.send(method, self.in_era(params));
-    }
-
-    fn in_era(&self, params: Value) -> Value {
-        match self.era() {
+    async fn request(&self, method: &str, params: Value, clock: &Clock) -> Result<Reply, Failure> {
+        let params = match self.era() {
             Era::Legacy => params,
             Era::Modern => with_modern_meta(params, &self.revision, &self.options.identity),
-        }
-    }
-
-    async fn request(&self, method: &str, params: Value, clock: &Clock) -> Result<Reply, Failure> {
-        let mut sent = self.link.send(method, self.in_era(params));
+        };
+        let mut sent = self.link.send(method, params);
         match self.link.wait(&mut sent, clock.left()?).await {
             Err(Failure::Timeout(_)) => {
                 self.link.cancel(&sent);

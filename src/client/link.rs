@@ -12,8 +12,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{Failure, Responder};
 use crate::base::error::{Error, Result};
-use crate::base::text::{clip, command_line, size};
-use crate::project::settings;
+use crate::base::text::{clip, size};
+use crate::project::masker_for;
 use crate::protocol::envelope::{Envelope, Id, Kind, batch_members};
 use crate::protocol::framing::Line;
 use crate::protocol::message::{self, Reply};
@@ -99,12 +99,10 @@ impl Link {
     }
 
     pub async fn explain(&self, method: &str, failure: &Failure) -> Error {
-        let mut masker = match settings::masker() {
-            Ok(masker) => masker,
+        let (mut masker, command) = match masker_for(&self.launch) {
+            Ok(found) => found,
             Err(error) => return error,
         };
-        masker.know_environment(self.launch.env.clone());
-        let command = command_line(&masker.mask_command(&self.launch.words()));
         let mut message = format!("{method}: `{command}` {}", masker.mask(&failure.to_string()));
         for line in self.server.last_words().await.iter().filter(|line| !line.trim().is_empty()) {
             message += &format!("\n    stderr: {}", clip(&masker.mask(line), 300));
@@ -164,6 +162,7 @@ impl Shared {
             (Some("ping"), Some(id)) => self.send(&Reply::Result(json!({})).into_response(id)),
             (Some(method), Some(id)) => self.send(&self.responder.answer(method, &message["params"]).into_response(id)),
             (Some(method), None) if method.ends_with("/list_changed") => self.lists_changed.notify_one(),
+            (Some(method), None) => self.responder.notice(method, &message["params"]),
             (None, Some(id)) if message.get("result").or(message.get("error")).is_some() => {
                 self.deliver(&Id::read(&id.to_string()), Ok(Reply::take(message)))
             }

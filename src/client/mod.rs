@@ -21,9 +21,20 @@ use crate::transport::process::Launch;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Runs work that uses clients, on this thread.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime
+        .map_err(|cause| Error::usage(format!("cannot start: {cause}"), "raise the limit on open files"))?
+        .block_on(work)
+}
+
 /// Answers what a server asks: sampling, elicitation and roots.
 pub trait Responder: Send + Sync {
     fn answer(&self, method: &str, params: &Value) -> Reply;
+
+    /// Hears a notification.
+    fn notice(&self, _method: &str, _params: &Value) {}
 }
 
 /// Has no user to ask, no model to sample and no roots.

@@ -1,3 +1,64 @@
-//! What a user has configured: settings, the project file, targets and consent.
+//! What a user has configured: their settings, the project file, the server to talk to, and which tools may be called.
 
+pub mod consent;
+mod file;
+mod scratch;
 pub mod settings;
+pub mod variables;
+
+use std::time::Duration;
+
+pub use file::{Acceptance, Budgets, Entry, FILE_NAME, Project};
+pub use scratch::Scratch;
+
+use crate::base::error::{Error, Result};
+use crate::base::text::command_line;
+use crate::secrets::Masker;
+use crate::transport::process::Launch;
+
+/// A server, and how to speak to it. What is unset is left to a recording, or to the defaults.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// Its command is empty if none was named.
+    pub launch: Launch,
+    pub timeout: Option<Duration>,
+    pub revision: Option<String>,
+}
+
+impl Target {
+    pub fn is_named(&self) -> bool {
+        !self.launch.command.is_empty()
+    }
+
+    /// This target, with what it leaves open taken from `fallback`.
+    pub fn or(self, fallback: Self) -> Self {
+        let command = if self.is_named() { self.launch.command } else { fallback.launch.command };
+        let launch = Launch {
+            command,
+            env: [fallback.launch.env, self.launch.env].concat(),
+            cwd: self.launch.cwd.or(fallback.launch.cwd),
+        };
+        Self { launch, timeout: self.timeout.or(fallback.timeout), revision: self.revision.or(fallback.revision) }
+    }
+}
+
+/// Splits a command line into words, as a shell would but without running one.
+pub fn split_command(line: &str) -> Result<Vec<String>> {
+    // On Windows a backslash separates folders, and escapes nothing.
+    let words = shlex::split(&if cfg!(windows) { line.replace('\\', "\\\\") } else { line.to_owned() })
+        .filter(|words| !words.is_empty());
+    words.ok_or_else(|| {
+        Error::usage(
+            "the server's command is empty, or has a quote that is not closed",
+            "correct it, or give it word by word after `--`",
+        )
+    })
+}
+
+/// A masker that knows the secrets of this launch, and the launch's command line without them.
+pub fn masker_for(launch: &Launch) -> Result<(Masker, String)> {
+    let mut masker = Masker::new(settings::Settings::load()?.mask);
+    masker.know_environment(launch.environment());
+    let command = command_line(&masker.mask_command(&launch.words()));
+    Ok((masker, command))
+}

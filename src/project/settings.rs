@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::base::error::Result;
 use crate::base::text::parse_size;
 use crate::base::{files, yaml};
-use crate::secrets::{Key, Masker, Rules};
+use crate::secrets::{Key, Rules};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -45,13 +45,6 @@ impl Settings {
             None => Ok(Self::default()),
         }
     }
-}
-
-/// A masker for what we print and save, which knows the secrets in our own environment.
-pub fn masker() -> Result<Masker> {
-    let mut masker = Masker::new(Settings::load()?.mask);
-    masker.know_environment(crate::transport::process::Launch::default().environment());
-    Ok(masker)
 }
 
 /// This install's key for masks. It lives apart from the store, which people share.

@@ -11,18 +11,23 @@ pub struct Listing {
     pub key: &'static str,
     /// The capability that a server declares if it has the list.
     pub capability: &'static str,
+    /// What people call an item.
+    pub noun: &'static str,
 }
 
-pub const TOOLS: Listing = Listing { method: "tools/list", member: "tools", key: "name", capability: "tools" };
+pub const TOOLS: Listing =
+    Listing { method: "tools/list", member: "tools", key: "name", capability: "tools", noun: "tool" };
 pub const RESOURCES: Listing =
-    Listing { method: "resources/list", member: "resources", key: "uri", capability: "resources" };
+    Listing { method: "resources/list", member: "resources", key: "uri", capability: "resources", noun: "resource" };
 pub const TEMPLATES: Listing = Listing {
     method: "resources/templates/list",
     member: "resourceTemplates",
     key: "uriTemplate",
     capability: "resources",
+    noun: "resource template",
 };
-pub const PROMPTS: Listing = Listing { method: "prompts/list", member: "prompts", key: "name", capability: "prompts" };
+pub const PROMPTS: Listing =
+    Listing { method: "prompts/list", member: "prompts", key: "name", capability: "prompts", noun: "prompt" };
 pub const ALL: [Listing; 4] = [TOOLS, RESOURCES, TEMPLATES, PROMPTS];
 
 impl Listing {

@@ -54,3 +54,32 @@ pub fn masks_in(text: &str) -> impl Iterator<Item = Mask<'_>> {
         Some(Mask { span: start..start + OPENING.len() + inner.len() + 1, name, fingerprint })
     })
 }
+
+/// `text` with masks that hold a name alone, and so are the same on every machine.
+pub fn without_fingerprints(text: &str) -> String {
+    replace_masks(text, |name| write(name, None))
+}
+
+/// `text` with `${NAME}` in place of each mask.
+pub fn masks_as_variables(text: &str) -> String {
+    replace_masks(text, |name| format!("${{{}}}", variable_name(name)))
+}
+
+fn replace_masks(text: &str, replacement: impl Fn(&str) -> String) -> String {
+    let (mut replaced, mut copied) = (String::with_capacity(text.len()), 0);
+    for mask in masks_in(text) {
+        replaced.extend([&text[copied..mask.span.start], &replacement(mask.name)]);
+        copied = mask.span.end;
+    }
+    replaced + &text[copied..]
+}
+
+/// `API_KEY` for `apiKey` or `api-key`.
+pub fn variable_name(key: &str) -> String {
+    let mut name = String::new();
+    for (previous, c) in ['_'].into_iter().chain(key.chars()).zip(key.chars()) {
+        name.extend((previous.is_ascii_lowercase() && c.is_ascii_uppercase()).then_some('_'));
+        name.push(if c == '-' { '_' } else { c.to_ascii_uppercase() });
+    }
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("SECRET_{name}") }
+}

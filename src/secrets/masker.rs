@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
 
 use super::known::Known;
 use super::mask::{self, Fingerprinter, Key};
@@ -107,6 +108,14 @@ impl Masker {
         self.mask_all(&mut texts);
         let [masked] = texts;
         masked
+    }
+
+    /// Masks a value that stands under `key`.
+    pub fn mask_value(&mut self, key: &str, value: &Value) -> Value {
+        let masked = self.mask(&json!({key: value}).to_string()).into_owned();
+        // Masking keeps JSON valid, so only a value nested past the parser's limit is given up.
+        let members: Option<Map<String, Value>> = serde_json::from_str(&masked).ok();
+        members.and_then(|members| members.into_values().next()).unwrap_or_else(|| "…".into())
     }
 
     /// Masks texts that belong together. A secret that one of them reveals is masked in all.

@@ -21,8 +21,9 @@ use std::ops::Range;
 
 pub use custom::Rules;
 pub use known::{json_spellings, spellings};
-pub use mask::{Fingerprinter, Key, Mask, masks_in};
+pub use mask::{Fingerprinter, Key, masks_as_variables, masks_in, variable_name, without_fingerprints};
 pub use masker::Masker;
+pub use quoting::starts_word;
 
 /// A secret within a text.
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::base::json;
+use crate::base::json::{self, pairs, text};
 use crate::base::text::{count, size};
 use crate::protocol::envelope::Kind;
 use crate::protocol::listing::{Listing, next_cursor};
@@ -94,27 +94,6 @@ fn unparsed(message: &Message) -> String {
     message.cut_from.map_or_else(|| start.to_owned(), |bytes| format!("({}, stored cut) {start}", size(bytes)))
 }
 
-/// `city=London days=3`
-fn pairs(members: &Value, except: &[&str]) -> String {
-    let Some(members) = members.as_object() else { return text(members) };
-    let is_word =
-        |text: &str| !text.is_empty() && !text.contains([' ', '"']) && serde_json::from_str::<Value>(text).is_err();
-    let shown =
-        members.iter().filter(|(key, _)| !except.contains(&key.as_str())).take(100).map(|(key, value)| match value {
-            Value::String(word) if is_word(word) => format!("{key}={word}"),
-            other => format!("{key}={other}"),
-        });
-    shown.collect::<Vec<_>>().join(" ")
-}
-
 fn label(info: &Value) -> String {
     format!("{} {},", text(&info["name"]), text(&info["version"]))
-}
-
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
 }

@@ -56,16 +56,19 @@ impl<'a> Editor<'a> {
         true
     }
 
-    /// Removes a member of the block mapping at the top of the file.
-    pub fn remove(&mut self, key: &str) {
+    /// Removes a member of the block mapping at the top of the file. Tells whether there was one.
+    pub fn remove(&mut self, key: &str) -> bool {
         let root = &self.document.root;
-        if let Some(member) = root.children.iter().find(|member| member.key.as_deref() == Some(key) && !root.is_flow) {
-            let end = self.end_of_line(member);
-            self.splices.push((
-                member.bytes.start..self.text[end..].find('\n').map_or(end, |offset| end + offset + 1),
-                String::new(),
-            ));
-        }
+        let Some(member) = root.children.iter().find(|member| member.key.as_deref() == Some(key) && !root.is_flow)
+        else {
+            return false;
+        };
+        let end = self.end_of_line(member);
+        self.splices.push((
+            member.bytes.start..self.text[end..].find('\n').map_or(end, |offset| end + offset + 1),
+            String::new(),
+        ));
+        true
     }
 
     pub fn finish(mut self) -> String {

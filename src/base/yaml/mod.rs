@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 pub use edit::Editor;
 pub use read::Document;
-pub use write::{inline, to_string};
+pub use write::to_string;
 
 use super::error::Result;
 use super::files;

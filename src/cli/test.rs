@@ -1,0 +1,82 @@
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::output::{say, status};
+use super::reporting::ReportArgs;
+use super::target::{ConsentArgs, TargetArgs};
+use super::{Context, runtime};
+use crate::base::error::{Exit, Result};
+use crate::base::style::{BAD, DIM, GOOD, paint};
+use crate::base::text::visible;
+use crate::base::time;
+use crate::recording::suite::{Progress, Suite};
+use crate::report::Format;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  mcpreel test\n  mcpreel test recordings/notes.yaml --report junit=results.xml -- node dist/server.js"
+)]
+pub struct Args {
+    /// Recordings, or folders of them [default: recordings]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Rewrite the steps that differ, and fill in those that have no result
+    #[arg(long, short)]
+    update: bool,
+    /// Run only the recordings whose path has this text
+    #[arg(long, short = 'k', value_name = "TEXT")]
+    filter: Option<String>,
+    /// How many recordings to run at once. They must not share data
+    #[arg(long, short, value_name = "N", default_value = "1")]
+    jobs: std::num::NonZeroUsize,
+    /// Run only this share of the recordings, such as 1/4
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(usize, usize)>,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    consent: ConsentArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let parsed = text.split_once('/').and_then(|(index, shards)| Some((index.parse().ok()?, shards.parse().ok()?)));
+    parsed.filter(|(index, shards)| (1..=*shards).contains(index)).ok_or("write it as I/N, with I from 1 to N")
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    let project = args.target.project()?;
+    let entry = project.entry(args.target.server.as_deref())?;
+    let mut target =
+        if args.target.names_server() { args.target.resolve(&project, &entry)? } else { args.target.given()? };
+    target.timeout = target.timeout.or(entry.timeout());
+    let suite = Suite {
+        paths: if args.paths.is_empty() { vec![project.folder().join("recordings")] } else { args.paths },
+        default_target: Some(entry.target(&project, &target.launch.env)),
+        target,
+        consent: entry.widen(args.consent.into()),
+        update: args.update,
+        jobs: args.jobs.get(),
+        shard: args.shard,
+        name: args.filter,
+    };
+    let (last_drawn, is_for_people) = (Cell::new(Instant::now()), args.report.format() == Format::Console);
+    let watch = |Progress { file, steps_done, steps, outcome }: Progress<'_>| match outcome {
+        None if last_drawn.get().elapsed() < Duration::from_millis(50) => {}
+        None => {
+            last_drawn.set(Instant::now());
+            status(&format!("  {}: step {} of {steps}", file.display(), steps_done + 1));
+        }
+        Some((passed, took)) => {
+            status("");
+            let mark = if passed { paint(GOOD, '✓') } else { paint(BAD, '✗') };
+            let took = paint(DIM, time::brief(took.as_micros() as i64));
+            is_for_people.then(|| say(format_args!("{mark} {} {took}", visible(&file.to_string_lossy()))));
+        }
+    };
+    let mut report = runtime::run_stoppable(async |stop| suite.run(stop, &watch).await)?;
+    project.apply_levels(&mut report.findings);
+    args.report.emit(&report, &mut context.out)
+}

@@ -1,0 +1,30 @@
+//! `${NAME}` in the files that users commit.
+
+use crate::base::error::{Error, Result};
+
+/// The variable that holds a new, empty folder in each run.
+pub const TMP: &str = "MCPREEL_TMP";
+
+/// The name of the variable that `text` starts with, as in `${NAME}…`.
+pub fn name_at(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("${")?;
+    let (name, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?);
+    (after.starts_with('}') && name.starts_with(|c: char| !c.is_ascii_digit())).then_some(name)
+}
+
+pub fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String> {
+    let (mut expanded, mut copied) = (String::new(), 0);
+    for (at, name) in text.match_indices("${").filter_map(|(at, _)| Some((at, name_at(&text[at..])?))) {
+        expanded.extend([&text[copied..at], &lookup(name).ok_or_else(|| unset(&[name]))?]);
+        copied = at + name.len() + "${}".len();
+    }
+    Ok(expanded + &text[copied..])
+}
+
+pub fn unset(names: &[&str]) -> Error {
+    let (noun, verb) = if names.len() == 1 { ("variable", "is") } else { ("variables", "are") };
+    Error::usage(
+        format!("the {noun} {} {verb} not set", names.join(", ")),
+        format!("export {0}, or give --env {0}=VALUE", names[0]),
+    )
+}

@@ -1,0 +1,69 @@
+//! What a server did in answer to one call, without the details of era and transport.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::base::time::Micros;
+use crate::protocol::listing::Listing;
+use crate::protocol::message::Reply;
+use crate::protocol::revision::{META_RELATED_TASK, META_SERVER_INFO};
+
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub questions: Vec<Question>,
+    pub reply: Reply,
+    pub during: Range<Micros>,
+    /// The `params` of each progress notification, without the token.
+    pub progress: Vec<Value>,
+    pub logs: Vec<String>,
+}
+
+/// A sampling or elicitation request, and what the client answered.
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub method: String,
+    pub params: Value,
+    pub answer: Reply,
+}
+
+impl Observation {
+    /// All that the server said.
+    pub fn said(&self) -> impl Iterator<Item = &Value> {
+        self.questions.iter().map(|question| &question.params).chain([self.reply.member().1])
+    }
+}
+
+/// Whether results of `method` carry `ttlMs` and `cacheScope` in 2026-07-28.
+pub fn is_cacheable(method: &str) -> bool {
+    matches!(method, "resources/read" | "server/discover") || Listing::of(method).is_some()
+}
+
+pub fn plain_reply(method: &str, mut reply: Reply) -> Reply {
+    if let Reply::Result(Value::Object(result)) = &mut reply {
+        if let Some(meta) = result.get_mut("_meta").and_then(Value::as_object_mut) {
+            meta.retain(|key, _| key != META_SERVER_INFO && key != META_RELATED_TASK);
+        }
+        result.retain(|key, value| match key.as_str() {
+            "_meta" => value.as_object().is_none_or(|meta| !meta.is_empty()),
+            "resultType" => value != "complete",
+            "ttlMs" => !is_cacheable(method),
+            // `public` stays, since a result that starts to be shared between users is news.
+            "cacheScope" => !is_cacheable(method) || value != "private",
+            _ => true,
+        });
+    }
+    reply
+}
+
+/// The `params` of a request in either direction. No params and empty ones are the same.
+pub fn plain_params(mut params: Value) -> Value {
+    if let Some(members) = params.as_object_mut() {
+        members.retain(|key, value| match key.as_str() {
+            "_meta" | "inputResponses" | "requestState" | "progressToken" => false,
+            "mode" => value != "form",
+            _ => true,
+        });
+    }
+    if params.is_null() { Value::Object(Default::default()) } else { params }
+}

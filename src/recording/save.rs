@@ -1,0 +1,408 @@
+//! `save`: a session becomes a recording that is known to pass.
+//!
+//! The session is played twice, and each step is learned as soon as it is answered, so that the next
+//! can send live ids. Then the file is run as `test` would run it. If that run shows something new,
+//! it is learned too, and the file is run again.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Source;
+use super::file::Recording;
+use super::learn::{self, Circumstances, Learner};
+use super::observation::Observation;
+use super::pattern::{Hole, Part, Pattern, Template, Values};
+use super::player::{Played, Player};
+use super::replay::{replay, report};
+use super::script::{Call, Script};
+use super::stage::{Stage, folders};
+use super::supplied;
+use crate::base::error::{Error, Result};
+use crate::base::files;
+use crate::base::text::count;
+use crate::base::time::{self, Micros};
+use crate::project::consent::{Consent, Marking, Plan};
+use crate::project::settings::{self, Settings};
+use crate::project::variables::TMP;
+use crate::project::{FILE_NAME, Target};
+use crate::protocol::listing::Listing;
+use crate::report::Report;
+use crate::secrets::{Fingerprinter, Masker, masks_as_variables};
+use crate::store::{Filter, Header, Session, Store};
+
+const LEARNING_RUNS: usize = 2;
+const MAX_CHECKS: usize = 4;
+
+pub struct Request {
+    pub output: PathBuf,
+    pub filter: Filter,
+    pub setup: Option<String>,
+    /// Its `env` goes into the file, secrets aside.
+    pub target: Target,
+    pub consent: Consent,
+    pub verify: bool,
+}
+
+/// What `save` did.
+#[derive(Default, Serialize)]
+pub struct Saved {
+    pub file: PathBuf,
+    pub written: bool,
+    pub verified: bool,
+    pub steps: usize,
+    pub runs: usize,
+    /// How many holes of each shape.
+    pub masked: BTreeMap<&'static str, usize>,
+    pub unordered: usize,
+    /// Each name, and the step that gives it.
+    pub bound: Vec<(String, usize)>,
+    pub variables: BTreeSet<String>,
+    pub allowed: Vec<String>,
+    pub left_out: Vec<String>,
+    /// Secret variables that the server had when it was recorded, and lacks now.
+    pub missing: Vec<String>,
+    /// The last check, if it failed.
+    #[serde(skip)]
+    pub failure: Option<Report>,
+}
+
+/// A live run of the session.
+struct Evidence {
+    values: Values,
+    began: Micros,
+    seen: Vec<Option<Observation>>,
+}
+
+struct Saver<'a> {
+    header: &'a Header,
+    path: &'a Path,
+    calls: Vec<Call>,
+    variables: HashMap<String, String>,
+    masker: Masker,
+    /// All but the steps.
+    head: Recording,
+}
+
+pub async fn save(store: &Store, session: &Session, request: &Request, on_run: &dyn Fn(usize)) -> Result<Saved> {
+    let key = settings::mask_key();
+    let fingerprinter = Fingerprinter::new(&key);
+    let available: Vec<_> = request.target.launch.environment().collect();
+    // The session may have been recorded without masks, or before a rule was added.
+    let mut masker = Masker::keyed(Settings::load()?.mask, move || key);
+    let secret_names = [masker.know_environment(available.clone()), session.header.secret_names.clone()].concat();
+    let header =
+        Header { command: masker.mask_command(&session.header.command), secret_names, ..session.header.clone() };
+
+    let (mut script, left_out) = read_script(store, session, &request.filter, &mut masker)?;
+    let mut calls = std::mem::take(&mut script.calls);
+    supplied::mask_earlier_mentions(&mut calls, &fingerprinter);
+    let variables = supplied::variables(&header, &calls, &available, &fingerprinter);
+    let mut saver =
+        Saver { header: &header, path: &request.output, calls, variables, masker, head: Recording::default() };
+    saver.describe(script, request);
+
+    let (mut evidence, mut failure) = (Vec::new(), None);
+    if request.verify {
+        let next_step = |error: Error| Error {
+            help: format!("{}; or save without calling anything, with --no-verify", error.help),
+            ..error
+        };
+        failure = saver.verify(request, &mut evidence, on_run).await.map_err(next_step)?;
+    } else {
+        saver.head.allow = saver
+            .infer(&[])
+            .tools()
+            .into_iter()
+            .filter(|tool| saver.is_allowed_unseen(tool, &request.consent))
+            .map(str::to_owned)
+            .collect();
+    }
+    saver.head.is_unverified = !request.verify || failure.is_some();
+    let recording = saver.infer(&evidence);
+    // A recording that passed is worth more than one that does not.
+    let written = failure.is_none() || !Source::load(&request.output).is_ok_and(|old| !old.recording.is_unverified);
+    if written {
+        files::write_atomically(&request.output, &recording.to_yaml())?;
+    }
+    let missing = session
+        .header
+        .secret_names
+        .iter()
+        .filter(|name| available.iter().all(|(set, _)| set != *name))
+        .cloned()
+        .collect();
+    Ok(Saved {
+        file: request.output.clone(),
+        written,
+        runs: evidence.len(),
+        left_out,
+        missing,
+        failure,
+        ..summary(&recording)
+    })
+}
+
+/// The calls to save, and a line for each that cannot be.
+fn read_script(
+    store: &Store,
+    session: &Session,
+    filter: &Filter,
+    masker: &mut Masker,
+) -> Result<(Script, Vec<String>)> {
+    let refuse = |cause: String| {
+        Error::usage(
+            format!("session {}: {cause}", session.id),
+            "pick the calls that are whole with --filter, or record it again",
+        )
+    };
+    if filter.is_empty() && session.header.lost + session.trimmed > 0 {
+        return Err(refuse(format!(
+            "it lacks {}, which were lost or trimmed",
+            count((session.header.lost + session.trimmed) as usize, "message")
+        )));
+    }
+    let mut script = Script::default();
+    for launch in store.probe_of(session)?.iter().chain([session]) {
+        store.each_exchange(launch.id, &Filter::default(), |mut exchange| {
+            for message in [&mut exchange.message].into_iter().chain(&mut exchange.response) {
+                message.body = masker.mask(&message.body).into_owned();
+            }
+            script.add(&exchange);
+            Ok(())
+        })?;
+    }
+    let mut matches = HashSet::new();
+    if !filter.is_empty() {
+        store.each_exchange(session.id, filter, |exchange| {
+            matches.insert(exchange.message.seq);
+            Ok(())
+        })?;
+        let chosen: Vec<bool> = script.calls.iter().map(|call| matches.contains(&call.seq)).collect();
+        let mut needed = learn::with_dependencies(&script.calls, &chosen).into_iter();
+        // The mock needs the definitions.
+        script.calls.retain(|call| needed.next() == Some(true) || call.method == "tools/list");
+        script.omissions.retain(|omission| matches.contains(&omission.seq));
+    }
+    let has_gaps = session.header.lost > 0;
+    if let Some(damaged) = script.omissions.iter().find(|omission| omission.is_damage || has_gaps) {
+        return Err(refuse(format!(
+            "`{}` (message {}) cannot be saved: {}",
+            damaged.call, damaged.seq, damaged.reason
+        )));
+    }
+    if script.calls.iter().all(|call| Listing::of(&call.method).is_some()) {
+        let cause = if filter.is_empty() { "has no call to save" } else { "has no call that matches the filter" };
+        return Err(Error::usage(
+            format!("session {} {cause}", session.id),
+            format!("`mcpreel log {}` shows what it has", session.id),
+        ));
+    }
+    let left_out = script.omissions.iter().map(|omission| format!("{}: {}", omission.call, omission.reason)).collect();
+    Ok((script, left_out))
+}
+
+/// The repository or project that holds the file, or else the current folder if that does, or else the file's own.
+fn project_folder(file_folder: &Path) -> PathBuf {
+    let here = files::resolve(Path::new("."));
+    let is_home = |folder: &Path| std::env::home_dir().is_some_and(|home| files::resolve(&home).starts_with(folder));
+    let marked = file_folder
+        .ancestors()
+        .find(|folder| !is_home(folder) && (folder.join(".git").exists() || folder.join(FILE_NAME).exists()));
+    marked.or((file_folder.starts_with(&here) && !is_home(&here)).then_some(&here)).unwrap_or(file_folder).to_owned()
+}
+
+impl Saver<'_> {
+    fn describe(&mut self, script: Script, request: &Request) {
+        let folder = files::resolve(self.path).parent().map(Path::to_owned).unwrap_or_default();
+        let project = project_folder(&folder);
+        self.head.project = Some(files::relative(&project, &folder));
+        let is_secret = |(name, value): &&(String, String), masker: &mut Masker| {
+            value.is_empty()
+                || masker.mask(value) != *value
+                || (masker.is_secret_variable(name, value) && !value.contains("${"))
+        };
+        let hidden: Vec<bool> =
+            request.target.launch.env.iter().map(|variable| is_secret(&variable, &mut self.masker)).collect();
+        let echoed: BTreeSet<String> =
+            self.variables.values().filter(|name| self.header.secret_names.contains(name)).cloned().collect();
+        let (header, mut learner) = (self.header, self.learner(&[], None));
+        let mut template = |text: &str| match learner.supplied(&text.into()) {
+            Pattern::Text(template) => template,
+            _ => Template::literal(text),
+        };
+        let command = header.command.iter().map(|word| template(word)).collect();
+        let cwd = request.target.launch.cwd.as_deref().map_or_else(|| PathBuf::from(&header.cwd), files::resolve);
+        let cwd = if cwd.starts_with(&project) {
+            Template::literal(&files::relative(&cwd, &folder))
+        } else {
+            template(&cwd.to_string_lossy())
+        };
+        let variable = |name: &String| Template::from_iter([Part::Variable(name.clone())]);
+        let mut env: BTreeMap<String, Template> = echoed.iter().map(|name| (name.clone(), variable(name))).collect();
+        for ((name, value), is_hidden) in request.target.launch.env.iter().zip(hidden) {
+            let written = if value.contains("${") { Template::parse(value) } else { template(value) };
+            env.insert(name.clone(), if is_hidden && !value.is_empty() { variable(name) } else { written });
+        }
+        let roots = script.roots.map(|roots| learner.supplied(&roots));
+        self.head = Recording {
+            command,
+            cwd: Some(cwd),
+            env: env.into_iter().collect(),
+            // The shell will put the variables back.
+            setup: request.setup.as_ref().map(|setup| masks_as_variables(&self.masker.mask_definition(setup))),
+            protocol: self.header.protocol.clone(),
+            client: script.identity.unwrap_or_default(),
+            roots,
+            greeting: script.greeting,
+            ..std::mem::take(&mut self.head)
+        };
+    }
+
+    fn learner(&mut self, evidence: &[Evidence], under_way: Option<Circumstances>) -> Learner<'_> {
+        let recorded =
+            Circumstances::new(&folders(&self.head, self.path), self.header.started_at, self.header.utc_offset);
+        let lives = evidence.iter().map(|run| Circumstances::live(&run.values, run.began));
+        Learner::new(
+            &self.calls,
+            [recorded].into_iter().chain(lives).chain(under_way).collect(),
+            &self.variables,
+            &mut self.masker,
+        )
+    }
+
+    /// The recording, from all the evidence so far.
+    fn infer(&mut self, evidence: &[Evidence]) -> Recording {
+        let indexes = 0..self.calls.len();
+        let mut learner = self.learner(evidence, None);
+        let steps = indexes.map(|index| learner.learn(index, &lives(evidence, index), 0).0).collect();
+        Recording { steps: learner.finish(steps), ..self.head.clone() }
+    }
+
+    /// With no server to ask, the flags and the recorded list decide what the file allows.
+    fn is_allowed_unseen(&self, tool: &str, consent: &Consent) -> bool {
+        let lists = self
+            .calls
+            .iter()
+            .filter(|call| call.method == "tools/list")
+            .flat_map(|call| crate::base::json::items(&call.seen.reply.member().1["tools"]));
+        let marking = lists
+            .filter(|definition| definition["name"] == tool)
+            .map(Marking::of)
+            .next_back()
+            .unwrap_or(Marking::Unmarked);
+        let plan =
+            Plan { tools: &[(tool, marking)], target: "", recorded: &[], is_own_server: true, may_ask_freely: false };
+        marking != Marking::ReadOnly && Consent { yes: true, ask: None, ..consent.clone() }.check(&plan).is_ok()
+    }
+
+    /// The report of the last check, if it failed.
+    async fn verify(
+        &mut self,
+        request: &Request,
+        evidence: &mut Vec<Evidence>,
+        on_run: &dyn Fn(usize),
+    ) -> Result<Option<Report>> {
+        // What the file holds must be enough, so only the values of its variables are passed on.
+        let mut target = request.target.clone();
+        target.launch.env.retain(|(name, _)| {
+            self.head.env.iter().any(|(known, value)| known == name && value.parts() == [Part::Variable(name.clone())])
+        });
+        target.launch.env.retain(|(name, value)| *value != format!("${{{name}}}"));
+        target.launch.cwd = None;
+        for run in 1..=LEARNING_RUNS {
+            on_run(run);
+            evidence.push(self.learning_run(&target, evidence, (run == 1).then_some(&request.consent)).await?);
+        }
+        let mut text = self.infer(evidence).to_yaml();
+        loop {
+            on_run(evidence.len() + 1);
+            let mut run = replay(&Source::parse(text.clone(), self.path)?, &target, None, &|_| {}).await?;
+            let seen = std::mem::take(&mut run.seen).into_iter().map(|seen| seen.map(|(seen, _)| seen)).collect();
+            evidence.push(Evidence { values: run.values.clone(), began: run.began, seen });
+            let next = self.infer(evidence).to_yaml();
+            if next == text || evidence.len() == LEARNING_RUNS + MAX_CHECKS {
+                // The file is the one that was just checked.
+                evidence.last_mut().into_iter().filter(|_| next != text).for_each(|last| last.seen.fill(None));
+                return Ok((!run.passed()).then(|| report(vec![run])));
+            }
+            text = next;
+        }
+    }
+
+    async fn learning_run(
+        &mut self,
+        target: &Target,
+        evidence: &[Evidence],
+        consent: Option<&Consent>,
+    ) -> Result<Evidence> {
+        let (draft, began) = (self.infer(&[]), time::now());
+        let mut player = Player::start(&draft, Stage::prepare(&draft, self.path, target)?, target).await?;
+        if let Some(consent) = consent {
+            match player.get_consent(&draft, consent, true).await {
+                Ok(allowed) => self.head.allow = allowed,
+                Err(refusal) => {
+                    player.finish().await;
+                    return Err(refusal);
+                }
+            }
+        }
+        let values = player.stage.values.clone();
+        let steps = self.calls.len();
+        let mut learner = self.learner(evidence, Some(Circumstances::live(&values, began)));
+        let (run, mut seen) = (evidence.len() + 1, Vec::new());
+        for index in 0..steps {
+            let mut lives = lives(evidence, index);
+            let step = learner.draft(index, &lives);
+            let observed = match player.play(&step).await {
+                Played::Seen(observed) => Some(observed),
+                Played::Blocked(_) | Played::NotInEra => None,
+                Played::Failed(failure) => {
+                    let error =
+                        player.client.explain(&step.method, &failure).await.at(format_args!("step {}", index + 1));
+                    player.finish().await;
+                    return Err(error);
+                }
+            };
+            lives.extend(observed.iter().map(|observed| (run, observed)));
+            player.stage.values.bound.extend(learner.learn(index, &lives, run).1);
+            seen.push(observed);
+        }
+        player.finish().await;
+        Ok(Evidence { values, began, seen })
+    }
+}
+
+fn lives(evidence: &[Evidence], step: usize) -> Vec<(usize, &Observation)> {
+    (1..).zip(evidence).filter_map(|(run, evidence)| Some((run, evidence.seen.get(step)?.as_ref()?))).collect()
+}
+
+fn summary(recording: &Recording) -> Saved {
+    let mut saved = Saved {
+        verified: !recording.is_unverified,
+        steps: recording.steps.len(),
+        allowed: recording.allow.clone(),
+        ..Saved::default()
+    };
+    for (index, step) in recording.steps.iter().enumerate() {
+        saved.unordered += step.received().filter(|_| step.is_compared()).map(Pattern::unordered_lists).sum::<usize>();
+        for part in step.received().flat_map(Pattern::parts) {
+            if let Part::Hole(Hole { name, shape, .. }) = part {
+                *saved.masked.entry(shape.name()).or_default() += 1;
+                saved.bound.extend(name.clone().map(|name| (name, index + 1)));
+            }
+        }
+    }
+    let parts = recording
+        .command
+        .iter()
+        .chain(recording.env.iter().map(|(_, value)| value))
+        .flat_map(Template::parts)
+        .chain(recording.traffic_parts());
+    saved.variables = parts
+        .filter_map(|part| if let Part::Variable(name) = part { Some(name.clone()) } else { None })
+        .filter(|name| name != TMP)
+        .collect();
+    saved
+}

@@ -1,0 +1,100 @@
+//! Which secrets of a session came from the client or the config, and the variables that stand for them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::script::Call;
+use crate::base::json;
+use crate::protocol::message::Reply;
+use crate::secrets::{Fingerprinter, masks_in, variable_name};
+use crate::store::Header;
+
+/// For each mask of such a secret, its variable. `available` holds the variables that are set now.
+pub fn variables(
+    header: &Header,
+    calls: &[Call],
+    available: &[(String, String)],
+    fingerprinter: &Fingerprinter,
+) -> HashMap<String, String> {
+    // By fingerprint: the masks, their name, and whether the server was not the first to say it.
+    let mut secrets: BTreeMap<String, (Vec<String>, String, bool)> = BTreeMap::new();
+    let mut note = |text: &str, is_supplied: bool| {
+        for mask in masks_in(text) {
+            let is_configured = header.secret_names.iter().any(|name| name == mask.name);
+            let (masks, ..) = secrets.entry(mask.fingerprint.to_owned()).or_insert((
+                Vec::new(),
+                mask.name.to_owned(),
+                is_supplied || is_configured,
+            ));
+            masks.extend(Some(text[mask.span].to_owned()).filter(|mask| !masks.contains(mask)));
+        }
+    };
+    header.command.iter().for_each(|word| note(word, true));
+    for call in calls {
+        let questions = call
+            .seen
+            .questions
+            .iter()
+            .flat_map(|question| [(&question.params, false), (question.answer.member().1, true)]);
+        for (value, is_supplied) in
+            [(&call.params, true)].into_iter().chain(questions).chain([(call.seen.reply.member().1, false)])
+        {
+            json::each_text(value, "", &mut |_, text| note(text, is_supplied));
+        }
+    }
+    let mut variables: HashMap<String, String> = HashMap::new();
+    for (fingerprint, (masks, name, _)) in secrets.into_iter().filter(|(_, (.., is_supplied))| *is_supplied) {
+        let stem = if header.secret_names.contains(&name) { name } else { variable_name(&name) };
+        let holders =
+            available.iter().filter(|(_, value)| fingerprinter.of(value) == fingerprint).map(|(name, _)| name);
+        let holder = holders.min_by_key(|holder| (**holder != stem, (*holder).clone())).cloned();
+        let mut numbered = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
+        let name =
+            holder.or_else(|| numbered.find(|name| variables.values().all(|taken| taken != name))).unwrap_or_default();
+        variables.extend(masks.into_iter().map(|mask| (mask, name.clone())));
+    }
+    variables
+}
+
+/// A token in prose shows itself only when the client sends it back under a telling key. This masks
+/// it where it came before, so that it is bound and stays out of the file.
+pub fn mask_earlier_mentions(calls: &mut [Call], fingerprinter: &Fingerprinter) {
+    let (mut said, mut wanted) = (std::collections::HashSet::new(), HashMap::new());
+    for call in calls.iter() {
+        call.sent().for_each(|sent| {
+            json::each_text(sent, "", &mut |_, text| {
+                wanted.extend(
+                    masks_in(text)
+                        .filter(|mask| !said.contains(mask.fingerprint))
+                        .map(|mask| (mask.fingerprint.to_owned(), text[mask.span].to_owned())),
+                );
+            })
+        });
+        call.seen.said().for_each(|value| {
+            json::each_text(value, "", &mut |_, text| said.extend(masks_in(text).map(|mask| mask.fingerprint)))
+        });
+    }
+    if wanted.is_empty() {
+        return;
+    }
+    let mut mask = |text: &str| {
+        let words = text.split(|c: char| c.is_whitespace() || "\"'`,;()<>[]{}\\".contains(c)).flat_map(|word| {
+            [word, word.trim_end_matches(['.', ':', '!']), word.rsplit(['=', ':', '/']).next().unwrap_or(word)]
+        });
+        let found =
+            words.filter(|word| word.len() >= 6).filter_map(|word| Some((word, wanted.get(&fingerprinter.of(word))?)));
+        found.fold(text.to_owned(), |text, (word, mask)| text.replace(word, mask))
+    };
+    for call in calls {
+        let (Reply::Result(reply) | Reply::Error(reply)) = &mut call.seen.reply;
+        let values: Vec<&mut Value> = call
+            .seen
+            .questions
+            .iter_mut()
+            .map(|question| &mut question.params)
+            .chain([reply, &mut call.params])
+            .collect();
+        values.into_iter().for_each(|value| *value = json::map_strings(value, &mut mask));
+    }
+}
