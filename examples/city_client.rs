@@ -34,7 +34,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let london = client.read_resource(ReadResourceRequestParams::new("city://London")).await?;
     print_text(&london, "/contents/0/text")?;
 
-    let forecast = CallToolRequestParams::new("get-weather").with_arguments(object!({"city": "London", "days": 3}));
+    let forecast = CallToolRequestParams::new("get-weather").with_arguments(object!({"city": "London", "days": 10}));
     print_text(&client.call_tool(forecast).await?, "/content/0/text")?;
 
     let advice = GetPromptRequestParams::new("weather-advice").with_arguments(object!({"city": "London"}));

@@ -96,7 +96,8 @@ pub fn resolve(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolve(parent).join(name),
-        _ => path,
+        (Some(parent), None) => resolve(parent).parent().map_or(path.clone(), Path::to_owned),
+        (None, _) => path,
     }
 }
 

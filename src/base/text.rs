@@ -57,6 +57,14 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", thousands(number as u64), if number == 1 { "" } else { "s" })
 }
 
+/// `a, b and 3 more`
+pub fn some_of(items: &[String], shown: usize) -> String {
+    match items.len().checked_sub(shown) {
+        Some(more @ 2..) => format!("{} and {} more", items[..shown].join(", "), thousands(more as u64)),
+        _ => items.join(", "),
+    }
+}
+
 pub fn thousands(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),

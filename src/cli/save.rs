@@ -5,7 +5,7 @@ use super::target::{ConsentArgs, LaunchArgs};
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::style::{CAUTION, DIM, GOOD, paint};
-use crate::base::text::{command_line, count, visible};
+use crate::base::text::{command_line, count, some_of, visible};
 use crate::project::Project;
 use crate::recording::save::{self, Request, Saved};
 use crate::store::Filter;
@@ -96,13 +96,7 @@ fn summary(saved: &Saved) -> String {
         visible(&file)
     );
     for (label, items) in details.iter().filter(|(_, items)| !items.is_empty()) {
-        const SHOWN: usize = 12;
-        let more = if items.len() > SHOWN { format!(" and {} more", items.len() - SHOWN) } else { String::new() };
-        text += &format!(
-            "\n  {} {}{more}",
-            paint(DIM, format!("{label}:")),
-            visible(&items[..items.len().min(SHOWN)].join(", "))
-        );
+        text += &format!("\n  {} {}", paint(DIM, format!("{label}:")), visible(&some_of(items, 12)));
     }
     if ["time", "date", "weekday"].iter().any(|shape| saved.masked.contains_key(shape)) {
         text += &format!(

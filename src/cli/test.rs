@@ -10,7 +10,7 @@ use crate::base::error::{Exit, Result};
 use crate::base::style::{BAD, DIM, GOOD, paint};
 use crate::base::text::visible;
 use crate::base::time;
-use crate::recording::suite::{Progress, Suite};
+use crate::recording::suite::{DEFAULT_FOLDER, Progress, Suite};
 use crate::report::Format;
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
         if args.target.names_server() { args.target.resolve(&project, &entry)? } else { args.target.given()? };
     target.timeout = target.timeout.or(entry.timeout());
     let suite = Suite {
-        paths: if args.paths.is_empty() { vec![project.folder().join("recordings")] } else { args.paths },
+        paths: if args.paths.is_empty() { vec![project.folder().join(DEFAULT_FOLDER)] } else { args.paths },
         default_target: Some(entry.target(&project, &target.launch.env)),
         target,
         consent: entry.widen(args.consent.into()),

@@ -8,7 +8,7 @@ use super::pattern::{Comparison, Mismatch, Pattern, Values};
 use super::player::take_ask;
 use super::step::{Outcome, Step};
 use crate::base::json::{JsonPath, Segment};
-use crate::protocol::message::{Reply, describe_error};
+use crate::protocol::message::{Reply, describe_error, texts};
 use crate::report::Rule;
 
 pub struct Fault {
@@ -95,11 +95,19 @@ fn questions(step: &Step, seen: &Observation, values: &mut Values) -> Vec<Fault>
 fn reply(outcome: &Outcome, reply: &Reply, values: &mut Values) -> Vec<Fault> {
     let at = JsonPath::default().key(outcome.key());
     match (outcome.is_error, reply) {
+        // The words of a new failure hold none of the values that later steps need, and are its whole story.
+        (false, Reply::Result(result))
+            if result["isError"] == true && outcome.pattern.get("isError") != Some(&Pattern::Exact(true.into())) =>
+        {
+            let actual = Some(texts(result).collect::<Vec<_>>().join("\n"))
+                .filter(|text| !text.is_empty())
+                .map_or_else(|| result.clone(), Value::from);
+            let mut fault = whole(Rule::ResultChanged, "result", "the tool now reports an error", None, Some(actual));
+            fault.mismatch.path = JsonPath::default().key("isError");
+            vec![fault]
+        }
         (false, Reply::Result(result)) => {
-            let has_failed = |result: &Pattern| result.get("isError") == Some(&Pattern::Exact(true.into()));
-            // The words of a new failure hold none of the values that later steps need.
-            let mut unused = (result["isError"] == true && !has_failed(&outcome.pattern)).then(|| values.clone());
-            let mismatches = Comparison::new(unused.as_mut().unwrap_or(values)).run(&outcome.pattern, result);
+            let mismatches = Comparison::new(values).run(&outcome.pattern, result);
             mismatches.into_iter().map(|mismatch| within(Rule::ResultChanged, "the result", &at, mismatch)).collect()
         }
         (true, Reply::Error(error)) => {

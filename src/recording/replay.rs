@@ -60,7 +60,10 @@ pub async fn replay(
         player.finish().await;
         return Err(refusal);
     }
-    let mut referee = Referee { source, givers: HashMap::new(), lost_at: None, silent_steps: 0 };
+    let other_server =
+        if player.stage.is_own_server { String::new() } else { format!(" -- {}", player.stage.description) };
+    let update = format!("test {} --update{other_server}", command_line(&[source.path().to_string_lossy()]));
+    let mut referee = Referee { source, update, givers: HashMap::new(), lost_at: None, silent_steps: 0 };
     for (index, step) in recording.steps.iter().enumerate() {
         progress(index);
         let (findings, seen) = referee.play(index, step, &mut player).await;
@@ -82,6 +85,8 @@ pub async fn replay(
 /// Turns what happens in each step into findings.
 struct Referee<'a> {
     source: &'a Source,
+    /// The arguments that would update this recording.
+    update: String,
     /// For each name, the step that gives it, and whether that step has a finding.
     givers: HashMap<&'a str, (usize, bool)>,
     /// The step at which the server died or hung.
@@ -163,7 +168,7 @@ impl<'a> Referee<'a> {
         let (kind, name) = step.subject();
         let file = self.source.path().display().to_string();
         Finding {
-            fix: rule.fix().replace("test --update", &format!("test {} --update", command_line(&[&file]))),
+            fix: rule.fix().replace("test --update", &self.update),
             line: Some(
                 self.source
                     .document

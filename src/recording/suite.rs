@@ -18,6 +18,8 @@ use crate::project::Target;
 use crate::project::consent::Consent;
 use crate::report::{Finding, Report, Rule, Subject};
 
+pub const DEFAULT_FOLDER: &str = "recordings";
+
 #[derive(Clone, Debug, Default)]
 pub struct Suite {
     pub paths: Vec<PathBuf>,
@@ -63,7 +65,10 @@ impl Suite {
 
     /// Every file is read before any server starts.
     fn load(&self) -> Result<Vec<Source>> {
-        let mut paths = find_files(&self.paths)?;
+        // A project that has no recordings yet lacks their folder too.
+        let present: Vec<PathBuf> =
+            self.paths.iter().filter(|path| path.exists() || !path.ends_with(DEFAULT_FOLDER)).cloned().collect();
+        let mut paths = find_files(&present)?;
         let mut seen = HashSet::new();
         paths.retain(|path| {
             seen.insert(path.clone()) && self.name.as_ref().is_none_or(|name| path.to_string_lossy().contains(name))

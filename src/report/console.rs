@@ -6,19 +6,20 @@ use crate::base::text::{clip, visible};
 
 pub fn render(report: &Report) -> String {
     let mut out = String::new();
-    for (index, finding) in report.findings.iter().enumerate() {
-        let next = report.findings.get(index + 1);
+    let folded = report.folded();
+    for (index, (finding, others)) in folded.iter().enumerate() {
+        let next = folded.get(index + 1).map(|(next, _)| *next);
         if is_brief(finding) {
             out += &format!(
                 "{} {}: {}\n",
                 label(finding),
-                paint(BOLD, clip(&finding.title(), 200)),
+                paint(BOLD, finding.heading(others)),
                 clip(&finding.message, 400)
             );
             out += if next.is_some_and(is_brief) { "" } else { "\n" };
             continue;
         }
-        out += &describe(finding);
+        out += &describe(finding, others);
         // Said once for a run of findings that share it.
         if finding.accepted.is_none() && next.is_none_or(|next| next.fix != finding.fix || is_brief(next)) {
             out += &format!("  {} {}\n", paint(BOLD, "fix:"), visible(&finding.fix));
@@ -48,9 +49,9 @@ fn label(finding: &Finding) -> String {
 }
 
 /// A finding with its evidence, and without its fix.
-pub fn describe(finding: &Finding) -> String {
+pub fn describe(finding: &Finding, others: &[&str]) -> String {
     let place = finding.place().map(|place| format!("  {}", paint(DIM, visible(&place)))).unwrap_or_default();
-    let mut out = format!("{} {}{place}\n", label(finding), paint(BOLD, clip(&finding.title(), 200)));
+    let mut out = format!("{} {}{place}\n", label(finding), paint(BOLD, finding.heading(others)));
     for line in finding.message.lines() {
         out += &format!("  {}\n", clip(line, 1000));
     }

@@ -15,7 +15,9 @@ const MAX_COLUMNS: usize = 400;
 /// Painted lines for what was expected and what came. Changes are also marked, as `[-old-]` and `{+new+}`.
 pub fn of(finding: &Finding) -> [Option<String>; 2] {
     match (&finding.expected, &finding.actual) {
-        (Some(Value::String(old)), Some(Value::String(new))) => by_words(old, new).map(Some),
+        (Some(Value::String(old)), Some(Value::String(new))) => {
+            by_words(old, new).map(|line| Some(if line.is_empty() { "(nothing)".to_owned() } else { line }))
+        }
         (Some(old @ (Value::Array(_) | Value::Object(_))), Some(new @ (Value::Array(_) | Value::Object(_)))) => {
             by_words(&old.to_string(), &new.to_string()).map(Some)
         }

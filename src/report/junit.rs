@@ -40,7 +40,7 @@ pub fn render(report: &Report) -> String {
 fn test_case(title: &str, findings: &[&Finding]) -> TestCase {
     let painted: String = findings
         .iter()
-        .map(|finding| format!("{}  fix: {}\n", console::describe(finding), visible(&finding.fix)))
+        .map(|finding| format!("{}  fix: {}\n", console::describe(finding, &[]), visible(&finding.fix)))
         .collect();
     let text = anstream::adapter::strip_str(&painted).to_string();
     let decisive = findings.iter().find(|finding| finding.level == Level::Error || finding.rule == Rule::StepBlocked);

@@ -6,8 +6,8 @@
 use super::{Finding, Level, Report, excerpt};
 use crate::base::text::{clip, count};
 
-/// GitHub takes 65,536 characters, and the action puts two reports in one comment.
-const MAX_BYTES: usize = 30_000;
+/// GitHub takes 65,536 characters, and the action puts three reports in one comment.
+const MAX_BYTES: usize = 20_000;
 
 pub fn render(report: &Report) -> String {
     let (outcome, details) = report.verdict();
@@ -17,20 +17,20 @@ pub fn render(report: &Report) -> String {
         report.command(),
         details.join(" · ")
     );
-    let mut left_out = 0;
+    let (folded, mut left_out) = (report.folded(), 0);
     for (level, folded_as) in
         [(Level::Error, None), (Level::Warning, Some("warning")), (Level::Info, Some("other change"))]
     {
         let level_of = |finding: &Finding| if finding.accepted.is_some() { Level::Error } else { finding.level };
-        let findings: Vec<&Finding> = report.findings.iter().filter(|finding| level_of(finding) == level).collect();
-        let Some(last) = findings.last() else { continue };
-        out += &folded_as.map_or("\n".to_owned(), |noun| {
-            format!("\n<details><summary>{}</summary>\n\n", count(findings.len(), noun))
-        });
-        for finding in &findings {
-            match (left_out == 0).then(|| item(finding)).filter(|item| out.len() + item.len() < MAX_BYTES) {
+        let findings: Vec<_> = folded.iter().filter(|(finding, _)| level_of(finding) == level).collect();
+        let total = findings.iter().map(|(_, others)| 1 + others.len()).sum();
+        let Some((last, _)) = findings.last() else { continue };
+        out += &folded_as
+            .map_or("\n".to_owned(), |noun| format!("\n<details><summary>{}</summary>\n\n", count(total, noun)));
+        for (finding, others) in &findings {
+            match (left_out == 0).then(|| item(finding, others)).filter(|item| out.len() + item.len() < MAX_BYTES) {
                 Some(item) => out += &item,
-                None => left_out += 1,
+                None => left_out += 1 + others.len(),
             }
         }
         out += &match folded_as {
@@ -48,11 +48,12 @@ pub fn render(report: &Report) -> String {
     out.trim_end().to_owned()
 }
 
-fn item(finding: &Finding) -> String {
+fn item(finding: &Finding, others: &[&str]) -> String {
     let mut lines = finding.message.lines();
     let place = finding.place().map(|place| format!(" at {}", code(&place))).unwrap_or_default();
     let message = prose(lines.next().unwrap_or_default());
-    let mut item = format!("- {}: {message} <sub>{}{place}</sub>\n", code(&finding.title()), finding.rule.name());
+    let mut item =
+        format!("- {}: {message} <sub>{}{place}</sub>\n", code(&finding.heading(others)), finding.rule.name());
     let changes = ['-', '+']
         .into_iter()
         .zip(excerpt::of(finding))

@@ -11,11 +11,12 @@ use super::explain::{Direction, Explainer};
 use super::generate::Generator;
 use super::place::{Place, Way};
 use super::position::Position;
+use super::renames::with_renames;
 use super::rewrite::{Reading, finite, rewrite};
 use super::{Change, logic, notes, validator};
 use crate::base::json;
 use crate::base::text::clip;
-use crate::report::{Level, Rule, Side};
+use crate::report::{Rule, Side};
 
 const MAX_BYTES: usize = 1 << 20;
 pub const MAX_DEPTH: usize = 100;
@@ -199,8 +200,8 @@ fn unproved_properties(assumed: &[Value; 2], exact: [&Value; 2], explained: &Has
 /// One change for each edit, with the witness that shows it most clearly.
 #[derive(Default)]
 struct Edits {
-    /// Each with the number of edits that its witness runs into.
-    changes: Vec<(usize, Change)>,
+    /// Each with the number of edits that its witness runs into, and the depth of its place.
+    changes: Vec<((usize, usize), Change)>,
     by_site: HashMap<String, usize>,
     places: HashSet<Place>,
 }
@@ -214,19 +215,20 @@ impl Edits {
         };
         for cause in causes {
             self.places.insert(cause.change.place.clone());
+            let obscurity = (crowding, cause.change.place.0.len());
             // A union repeats an edit in each of its branches.
             let twin = || self.changes.iter().position(|(_, known)| known.message == cause.change.message);
             let index = self.by_site.get(&cause.site).copied().or_else(twin).unwrap_or(self.changes.len());
             self.by_site.insert(cause.site, index);
             let proved = || {
                 (
-                    crowding,
+                    obscurity,
                     Change { witness: Some(witness.clone()), is_only_recorded: recorded.is_some(), ..cause.change },
                 )
             };
             match self.changes.get_mut(index) {
                 None => self.changes.push(proved()),
-                Some(known) if crowding < known.0 => *known = proved(),
+                Some(known) if obscurity < known.0 => *known = proved(),
                 Some(_) => {}
             }
             let broken = &mut self.changes[index].1.broken;
@@ -263,43 +265,4 @@ fn merged(mut breaks: Vec<Change>, notes: Vec<Change>) -> Vec<Change> {
     }
     breaks.extend(kept);
     breaks
-}
-
-/// A property that went, beside one of the same type that came, is one edit.
-fn with_renames(mut changes: Vec<Change>, [old, new]: &[Position<'_>; 2]) -> Vec<Change> {
-    let is_only_in = |change: &Change, has: &Position<'_>, lacks: &Position<'_>| match (
-        change.place.0.last(),
-        change.place.parent(),
-    ) {
-        (Some(Way::Property(name)), Some(parent)) => {
-            [has, lacks].map(|schema| schema.at(&Place(parent.to_vec())).declares(name)) == [true, false]
-        }
-        _ => false,
-    };
-    let mut by_parent: HashMap<&[Way], [Vec<usize>; 2]> = HashMap::new();
-    for (index, change) in changes.iter().enumerate() {
-        let side = [is_only_in(change, old, new), is_only_in(change, new, old)].iter().position(|is_it| *is_it);
-        side.into_iter()
-            .for_each(|side| by_parent.entry(change.place.parent().unwrap_or_default()).or_default()[side].push(index));
-    }
-    let pairs = by_parent
-        .into_values()
-        .filter_map(|[gone, came]| (gone.len() == 1 && came.len() == 1).then(|| [gone[0], came[0]]));
-    let pairs: Vec<_> = pairs
-        .filter(|[gone, came]| {
-            old.at(&changes[*gone].place).words("type") == new.at(&changes[*came].place).words("type")
-        })
-        .collect();
-    let mut absorbed = HashSet::new();
-    for [gone, came] in pairs {
-        let [kept, other] = if changes[came].rule.level() == Level::Error { [came, gone] } else { [gone, came] };
-        let [from, to] = [gone, came].map(|index| changes[index].place.subject());
-        changes[kept].message += &format!("; {from} was likely renamed to {to}");
-        changes[kept].detail = json!([changes[kept].detail, changes[other].place.to_string()]);
-        let broken: std::collections::BTreeSet<usize> =
-            changes[gone].broken.iter().chain(&changes[came].broken).copied().collect();
-        changes[kept].broken = broken.into_iter().collect();
-        absorbed.insert(other);
-    }
-    changes.into_iter().enumerate().filter(|(index, _)| !absorbed.contains(index)).map(|(_, change)| change).collect()
 }

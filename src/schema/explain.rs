@@ -8,7 +8,7 @@ use super::Change;
 use super::place::{Place, Way};
 use super::position::Position;
 use crate::base::json;
-use crate::base::text::clip;
+use crate::base::text::{clip, some_of};
 use crate::report::Rule;
 
 const BOUNDS: [(&str, &str, &str); 14] = [
@@ -257,10 +257,7 @@ fn likeliest_branch<'e>(
 }
 
 fn listed(values: &[&Value]) -> String {
-    const SHOWN: usize = 6;
-    let shown: Vec<String> =
-        values.iter().take(SHOWN).map(|value| format!("`{}`", clip(&value.to_string(), 60))).collect();
-    shown.join(", ") + &if values.len() > SHOWN { format!(" and {} more", values.len() - SHOWN) } else { String::new() }
+    some_of(&values.iter().map(|value| format!("`{}`", clip(&value.to_string(), 60))).collect::<Vec<_>>(), 6)
 }
 
 fn set(values: &[&Value]) -> Value {

@@ -18,6 +18,7 @@ mod logic;
 mod notes;
 mod place;
 mod position;
+mod renames;
 mod rewrite;
 #[cfg(test)]
 mod tests;

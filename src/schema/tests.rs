@@ -1,1 +1,198 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
 
+use super::{Change, compare, validator};
+use crate::report::{Level, Rule, Side};
+
+fn object(properties: Value) -> Value {
+    json!({"type": "object", "properties": properties})
+}
+
+fn sentences(old: &Value, new: &Value, side: Side) -> Vec<String> {
+    let line = |change: &Change| {
+        format!(
+            "{}: {}{}",
+            change.rule.name(),
+            change.message,
+            change.witness.as_ref().map(|witness| format!(" {witness}")).unwrap_or_default()
+        )
+    };
+    compare(old, new, side, &[]).iter().map(line).collect()
+}
+
+#[test]
+fn one_edit_gives_one_sentence_and_a_small_witness() {
+    for (old, new, expected) in [
+        (
+            json!({"type": "integer", "maximum": 14}),
+            json!({"type": "integer", "maximum": 7}),
+            r#"input-narrowed: `x` now allows at most 7; it was 14 {"x":8}"#,
+        ),
+        (
+            json!({"enum": ["a", "b"]}),
+            json!({"enum": ["a"]}),
+            r#"input-narrowed: `x` no longer allows `"b"` {"x":"b"}"#,
+        ),
+        (
+            json!({"type": "string"}),
+            json!({"type": "integer"}),
+            r#"input-narrowed: `x` is now integer; it was string {"x":"example"}"#,
+        ),
+        (
+            json!({"type": ["string", "null"]}),
+            json!({"type": "string"}),
+            r#"input-narrowed: `x` is now string; it was null or string {"x":null}"#,
+        ),
+        (
+            json!({"type": "integer", "maximum": 7}),
+            json!({"type": "integer", "maximum": 14}),
+            "input-widened: `x` now allows at most 14; it was 7",
+        ),
+        (json!({"default": 1}), json!({"default": 2}), "default-changed: the `default` of `x` is now `2`; it was `1`"),
+        (
+            json!({"type": "integer"}),
+            json!({"type": "integer", "minimum": -9007199254740991_i64, "maximum": 9007199254740991_i64}),
+            "integer-bounded: `x` gained the bounds ±(2^53−1)",
+        ),
+    ] {
+        assert_eq!(sentences(&object(json!({"x": old})), &object(json!({"x": new})), Side::Input), [expected]);
+    }
+}
+
+#[test]
+fn output_breaks_by_widening() {
+    let promised = json!({"type": "object", "properties": {"n": {"type": "number"}}, "required": ["n"], "additionalProperties": false});
+    let mut optional = promised.clone();
+    optional["required"] = json!([]);
+    assert_eq!(sentences(&promised, &optional, Side::Output), ["output-optional: `n` is no longer required {}"]);
+    let mut grown = promised.clone();
+    grown["properties"]["unit"] = json!({"type": "string"});
+    assert_eq!(sentences(&promised, &grown, Side::Output), ["added: `unit` is new"]);
+}
+
+#[test]
+fn respelling_is_silent() {
+    let inline = object(json!({"a": {"type": ["string", "null"]}, "b": {"enum": [1, 2]}}));
+    let referring = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#", "type": "object",
+        "properties": {"b": {"$ref": "#/definitions/B"}, "a": {"anyOf": [{"type": "null"}, {"type": "string"}]}},
+        "definitions": {"B": {"enum": [2, 1]}, "Unused": {"type": "boolean"}},
+    });
+    assert_eq!(sentences(&inline, &referring, Side::Input), [""; 0]);
+}
+
+#[test]
+fn an_edit_within_a_recursive_definition_is_found_once() {
+    let tree = |most: u32| {
+        let node = object(
+            json!({"name": {"type": "string", "maxLength": most}, "children": {"type": "array", "items": {"$ref": "#/$defs/node"}}}),
+        );
+        json!({"type": "object", "properties": {"root": {"$ref": "#/$defs/node"}}, "$defs": {"node": node}})
+    };
+    assert_eq!(
+        sentences(&tree(9), &tree(3), Side::Input),
+        [r#"input-narrowed: `root.name` now allows at most 3 characters; it was 9 {"root":{"name":"example"}}"#]
+    );
+    assert!(compare(&tree(3), &tree(9), Side::Input, &[]).iter().all(|change| change.rule == Rule::InputWidened));
+}
+
+#[test]
+fn renamed_properties_are_paired_by_name_and_description() {
+    let closed = |names: [&str; 2]| {
+        let text = |what: &str| json!({"type": "string", "description": format!("The element at which to {what}")});
+        json!({"type": "object", "properties": {names[0]: text("begin"), names[1]: text("let go")}, "required": names, "additionalProperties": false})
+    };
+    let found = compare(&closed(["startRef", "endRef"]), &closed(["source", "target"]), Side::Input, &[]);
+    let mut messages: Vec<&str> = found.iter().map(|change| change.message.as_str()).collect();
+    messages.sort_unstable();
+    assert_eq!(
+        messages,
+        [
+            "`source` is new, and required; it is likely a new name for `startRef`",
+            "`target` is new, and required; it is likely a new name for `endRef`"
+        ]
+    );
+}
+
+#[test]
+fn what_lies_in_another_file_or_past_a_limit_is_undecided_and_never_safe() {
+    let deep = |leaf: Value| (0..60).fold(leaf, |inner, _| object(json!({"x": inner})));
+    let large = |last: &str| json!({"enum": ["x".repeat(1 << 20), last]});
+    for (old, new) in [
+        (object(json!({"x": {"$ref": "file:///a.json"}})), object(json!({"x": {"$ref": "file:///b.json"}}))),
+        (deep(json!({"maximum": 1})), deep(json!({"maximum": 2}))),
+        (large("a"), large("b")),
+    ] {
+        assert_eq!(
+            compare(&old, &new, Side::Input, &[]).iter().map(|change| change.rule).collect::<Vec<_>>(),
+            [Rule::SchemaUndecided]
+        );
+        assert!(compare(&new, &new, Side::Input, &[]).is_empty());
+    }
+}
+
+const NAMES: [&str; 2] = ["a", "b"];
+
+/// Every object declares the same names, so that the policy on undeclared ones plays no part.
+fn any_schema() -> impl Strategy<Value = Value> {
+    let leaves = json!([
+        {}, {"type": "string"}, {"type": "integer"}, {"type": "number"}, {"type": ["string", "null"]}, {"type": "boolean"},
+        {"type": "integer", "minimum": 0}, {"type": "number", "exclusiveMaximum": 2}, {"type": "integer", "multipleOf": 2}, {"maximum": 1},
+        {"type": "string", "maxLength": 1}, {"type": "string", "minLength": 1}, {"type": "string", "pattern": "^a+$"}, {"pattern": "b"},
+        {"enum": ["a", 1]}, {"const": "a"}, {"enum": ["a", "ab", null]}, {"$ref": "#/$defs/shared"},
+    ]);
+    prop::sample::select(crate::base::json::items(&leaves).to_vec()).prop_recursive(3, 8, 2, |inner| {
+        let pair = || (inner.clone(), inner.clone());
+        prop_oneof![
+            (pair(), prop::sample::subsequence(NAMES.to_vec(), 0..=2)).prop_map(|((a, b), required)| json!({"type": "object", "properties": {"a": a, "b": b}, "required": required})),
+            (inner.clone(), 0..2_u8, any::<bool>()).prop_map(|(items, least, unique)| json!({"type": "array", "items": items, "minItems": least, "uniqueItems": unique})),
+            pair().prop_map(|(first, rest)| json!({"type": "array", "prefixItems": [first], "items": rest})),
+            (pair(), prop::sample::select(vec!["anyOf", "oneOf", "allOf"])).prop_map(|((a, b), keyword)| json!({keyword: [a, b]})),
+            pair().prop_map(|(test, then)| json!({"if": test, "then": then})),
+            inner.clone().prop_map(|inner| json!({"not": inner})),
+        ]
+    })
+}
+
+fn small_values() -> Vec<Value> {
+    let scalars =
+        crate::base::json::items(&json!([null, true, -1, 0, 1, 2, 3, 1.5, "", "a", "aa", "ab", "b", [], {}])).to_vec();
+    let pairs = scalars.iter().flat_map(|a| scalars.iter().flat_map(move |b| [json!([a, b]), json!({"a": a, "b": b})]));
+    let singles = scalars.iter().flat_map(|a| {
+        [
+            json!([a]),
+            json!({"a": a}),
+            json!({"b": a}),
+            json!([{"a": a}]),
+            json!({"a": [a]}),
+            json!({"a": {"b": a}}),
+            json!([[a]]),
+        ]
+    });
+    scalars.iter().cloned().chain(singles).chain(pairs).collect()
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(600))]
+    #[test]
+    fn no_value_contradicts_a_verdict(a in any_schema(), b in any_schema(), edit in 0..4_u8, is_input: bool, bound in 0..2_u8) {
+        let (old, new) = match edit {
+            0 => (a, b),
+            1 => (a.clone(), json!({"anyOf": [a, b]})),
+            2 => (json!({"allOf": [a, b]}), a),
+            _ => (a.clone(), json!({"oneOf": [a, b]})),
+        };
+        let whole = |schema, most: u8| json!({"type": "object", "properties": {"x": schema}, "$defs": {"shared": {"type": "integer", "maximum": most}}});
+        let (accepting, other) = (whole(old, 0), whole(new, bound));
+        let changes = if is_input { compare(&accepting, &other, Side::Input, &[]) } else { compare(&other, &accepting, Side::Output, &[]) };
+        let [accepting, other] = [&accepting, &other].map(|schema| validator(schema).unwrap());
+        let is_lost = |value: &Value| accepting.is_valid(value) && !other.is_valid(value);
+        for witness in changes.iter().filter_map(|change| change.witness.as_ref()) {
+            prop_assert!(is_lost(witness), "a false witness: {}", witness);
+        }
+        if changes.iter().all(|change| change.rule.level() != Level::Error) {
+            let lost = small_values().into_iter().map(|value| json!({"x": value})).find(is_lost);
+            prop_assert_eq!(lost, None, "called compatible");
+        }
+    }
+}

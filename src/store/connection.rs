@@ -89,6 +89,8 @@ pub fn open_or_create(path: &Path, patience: Duration) -> Result<Connection, Pro
     db.pragma_update_and_check(None, "journal_mode", "WAL", |_| Ok(()))?;
     // With a write-ahead log, this risks the last writes in a power cut but never the file.
     db.pragma_update(None, "synchronous", "NORMAL")?;
+    // A recorder appends, and reads back next to nothing.
+    db.pragma_update(None, "cache_size", 32)?;
     migrate(&db)?;
     Ok(db)
 }

@@ -2,10 +2,18 @@
 
 mod support;
 
+mod city;
+mod diffing;
+mod gating;
 #[cfg(unix)]
 mod lifetime;
 mod masking;
+mod mocking;
 #[cfg(unix)]
 mod relay;
+mod replaying;
+mod reports;
+mod saving;
+mod snapshots;
 mod storage;
 mod viewing;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 pub const MCPREEL: &str = env!("CARGO_BIN_EXE_mcpreel");
 pub const CANARY: &str = "FAKE-canary-123456";
+pub const GOLDEN: &str = "recordings/golden.yaml";
 pub const LEGACY: &str = "2025-11-25";
 pub const MODERN: &str = "2026-07-28";
 
@@ -88,6 +89,37 @@ impl Sandbox {
         let mut client = self.spawn(&["record", "--name", name, "--", &example("puppet")]).open(LEGACY);
         calls.iter().for_each(|(tool, arguments)| drop(client.call(tool, arguments.clone())));
         client.finish().expect(0);
+    }
+
+    /// Records what `play` says to the puppet of `server.json`.
+    pub fn capture(&self, revision: &str, script: Value, play: impl FnOnce(&mut Peer)) {
+        let [puppet, script] = self.puppet("server", script);
+        let mut client = self.record(&[&puppet, &script]).open(revision);
+        play(&mut client);
+        client.finish().expect(0);
+    }
+
+    /// Saves the newest session to [`GOLDEN`], with every tool allowed.
+    pub fn save(&self, more: &[&str]) -> Ran {
+        self.run(&[&["save", "-o", GOLDEN, "--allow-unsafe", "--allow-destructive", "--yes"], more].concat())
+    }
+
+    /// Replaces text in a file that must have it.
+    pub fn edit(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "no {from:?} in:\n{text}");
+        self.write(name, &text.replace(from, to));
+    }
+
+    pub fn git(&self, arguments: &[&str]) {
+        let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"];
+        Ran::from(self.command("git").args(identity).args(arguments).output().unwrap()).expect(0);
+    }
+
+    pub fn commit(&self) {
+        [&["init", "-q"][..], &["add", "-A"], &["commit", "-qm", "change", "--allow-empty"]]
+            .into_iter()
+            .for_each(|arguments| self.git(arguments));
     }
 
     pub fn write(&self, name: &str, content: &str) {
@@ -191,6 +223,22 @@ impl Ran {
             self.stderr
         );
         self
+    }
+
+    /// `level rule name step` for each finding of a JSON report, without the parts that it lacks.
+    #[track_caller]
+    pub fn findings(&self) -> Vec<String> {
+        let word = |value: &Value| value.as_str().map(str::to_owned).or(value.as_u64().map(|step| step.to_string()));
+        let line = |finding: &Value| {
+            ["level", "rule", "name", "step"]
+                .iter()
+                .filter_map(|key| word(&finding[key]))
+                .collect::<Vec<_>>()
+                .join(" ")
+                .trim_end()
+                .to_owned()
+        };
+        self.json()["findings"].as_array().unwrap().iter().map(line).collect()
     }
 
     #[track_caller]

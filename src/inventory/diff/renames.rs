@@ -50,19 +50,18 @@ pub fn successors(listing: Listing, gone: &[&Value], added: &[&Value]) -> Vec<Op
             (found[old[0]], is_taken[new[0]]) = (Some(new[0]), true);
         }
     }
-    let shares_words = |old: &Value, new: &Value| {
-        let (old, new) = (name(old), name(new));
-        let [old, new] =
-            [&old, &new].map(|name| words::split(name).into_iter().filter(|word| word.len() > 2).collect::<Vec<_>>());
-        2 * old.iter().filter(|word| new.contains(word)).count() >= old.len().max(new.len()).max(1)
+    let is_alike = |old: &Value, new: &Value| {
+        let (names, [had, has]) = ([name(old), name(new)], [arguments(old), arguments(new)]);
+        let [old, new] = names
+            .each_ref()
+            .map(|name| words::split(name).into_iter().filter(|word| word.len() > 2).collect::<Vec<_>>());
+        let shared = old.iter().filter(|word| new.contains(word)).count() as f64 / old.len().max(new.len()) as f64;
+        !had.is_empty()
+            && had.split(' ').all(|argument| has.split(' ').any(|kept| kept == argument))
+            && shared >= if had == has { 0.5 } else { 0.7 }
     };
     for (index, old) in gone.iter().enumerate().filter(|_| gone.len() * added.len() <= MAX_PAIRS) {
-        let mut alike = (0..added.len()).filter(|new| {
-            !is_taken[*new]
-                && !arguments(old).is_empty()
-                && arguments(old) == arguments(added[*new])
-                && shares_words(old, added[*new])
-        });
+        let mut alike = (0..added.len()).filter(|new| !is_taken[*new] && is_alike(old, added[*new]));
         if let (None, Some(only), None) = (found[index], alike.next(), alike.next()) {
             (found[index], is_taken[only]) = (Some(only), true);
         }

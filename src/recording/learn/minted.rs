@@ -90,7 +90,7 @@ impl Register {
     /// The name of a value that the client sends under `label`. That label says more than the prose around it did.
     pub fn use_as(&mut self, key: &str, label: &str) -> Option<String> {
         let minted = &mut self.all[*self.by_key.get(key)?.last()?];
-        if label.len() > 2 && !["uri", "url", "arguments"].contains(&label) {
+        if (label.len() > 2 || minted.label.len() < label.len()) && !["uri", "url", "arguments"].contains(&label) {
             minted.label = label.to_owned();
         }
         Some(minted.name.clone())

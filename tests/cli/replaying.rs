@@ -1,0 +1,190 @@
+//! `test`, on recordings that are written by hand.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// A project with the puppet of `server.json`, and a recording of these steps that may call any of its tools.
+fn project(script: Value, steps: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let tools: Vec<&String> = script["calls"].as_object().unwrap().keys().collect();
+    let server = json!({"command": sandbox.puppet("server", script.clone()), "cwd": ".."});
+    sandbox.write(GOLDEN, &format!("mcpreel: 1\nserver: {server}\nallow: {}\nsteps:\n{steps}", json!(tools)));
+    sandbox
+}
+
+fn step(tool: &str, text: &str) -> String {
+    format!("  - call: {tool}\n    result:\n      content:\n        - type: text\n          text: {text}\n")
+}
+
+#[test]
+fn a_failure_shows_the_line_the_call_the_words_and_the_next_command() {
+    let sandbox = project(
+        json!({"calls": {"sky": {"text": "rain is likely today"}, "ok": {}}}),
+        &(step("sky", "sun is likely today") + &step("ok", "done")),
+    );
+    let file = std::path::Path::new("recordings").join("golden.yaml").display().to_string();
+    sandbox.run(&["test"]).expect(1).says(&[
+        &format!("error[result-changed] step 1: call sky  {file}:9\n  `content[0].text` of the result differs\n  expected: [-sun-] is likely today\n    actual: {{+rain+}} is likely today\n"),
+        "golden.yaml --update`",
+        "✗ 1 of 2 steps failed",
+    ]);
+}
+
+#[test]
+fn an_error_compares_by_code_and_its_wording_is_a_warning() {
+    let sandbox = project(
+        json!({"calls": {"bad": {"error": {"code": -32602, "message": "No such city"}}}}),
+        "  - call: bad\n    error: { code: -32602, message: Unknown city }\n",
+    );
+    assert_eq!(sandbox.run(&["test", "--json"]).expect(0).findings(), ["warning error-reworded bad 1"]);
+    sandbox.run(&["test", "--strict"]).expect(1);
+    sandbox.edit("server.json", "-32602", "-32603");
+    assert_eq!(sandbox.run(&["test", "--json"]).expect(1).findings(), ["error error-changed bad 1"]);
+}
+
+#[test]
+fn numbers_compare_by_value_without_rounding() {
+    let result: Value = serde_json::from_str(r#"{"structuredContent":{"z":9007199254740993,"a":1.10}}"#).unwrap();
+    let sandbox = project(
+        json!({"calls": {"n": {"result": result}}}),
+        "  - call: n\n    result: { structuredContent: { a: 1.1, z: 9007199254740993 } }\n",
+    );
+    sandbox.run(&["test"]).expect(0);
+    sandbox.edit("server.json", "740993", "740992");
+    sandbox.run(&["test"]).expect(1).says(&["structuredContent.z", "9007199254740993", "9007199254740992"]);
+}
+
+#[test]
+fn a_changed_list_does_not_fail_and_lists_alone_are_nothing_to_test() {
+    let list = "  - request: tools/list\n    result: { tools: [{ name: old }] }\n";
+    project(json!({"tools": [{"name": "ok"}], "calls": {"ok": {}}}), &format!("{list}{}", step("ok", "done")))
+        .run(&["test"])
+        .expect(0);
+    project(json!({"calls": {}}), list).run(&["test"]).expect(2).says(&["nothing to test"]);
+}
+
+#[test]
+fn a_hang_fails_one_step_and_a_crash_blocks_the_rest() {
+    let calls = json!({"hang": {"hang": true}, "ok": {}, "crash": {"stderr": "out of cheese", "exit": 3}});
+    let sandbox = project(
+        json!({"stderr": 1 << 20, "calls": calls}),
+        &format!(
+            "  - call: hang\n    timeoutMs: 50\n{}",
+            ["ok", "crash", "ok"].map(|tool| step(tool, "done")).concat()
+        ),
+    );
+    let ran = sandbox.run(&["test", "--json"]).expect(1).says(&["exited with code 3"]);
+    assert_eq!(ran.findings(), ["error no-answer hang 1", "error no-answer crash 3", "warning step-blocked ok 4"]);
+}
+
+#[test]
+fn update_rewrites_only_what_differs_and_fills_in_blank_steps() {
+    let calls = json!({"same": {}, "moved": {"text": "Job <uuid> was queued"}, "blank": {"text": "At <now:%H:%M:%S>"}});
+    let steps = format!(
+        "  # stays\n  - call:   same\n    result: {{content: [{{type: text, text: done}}]}}\n{}  - call: blank # to fill\n",
+        step("moved", "Job {{uuid}} was started # why")
+    );
+    let sandbox = project(json!({"calls": calls}), &steps);
+    let before = sandbox.read(GOLDEN);
+    sandbox.run(&["test", "--update"]).expect(0).says(&["2 updated"]);
+    let after = sandbox.read(GOLDEN);
+    assert!(after.starts_with(&before.replace("started", "queued")) && after.contains("text: At {{time "), "{after}");
+    sandbox.run(&["test", "--update"]).expect(0).never_says("updated");
+    assert_eq!(sandbox.read(GOLDEN), after);
+}
+
+#[test]
+fn scenario_files_of_mcpprobe_run_unchanged() {
+    let sandbox = Sandbox::new();
+    let calls = json!({
+        "hello": {"result": {"content": [{"type": "text", "text": "Hello {{you}} 42"}], "structuredContent": {"a": 1, "b": [2]}}},
+        "sorry": {"result": {"content": [], "isError": true}},
+        "refuse": {"error": {"code": -32602, "message": "no"}},
+    });
+    let [puppet, script] = sandbox.puppet("server", json!({"calls": calls}));
+    sandbox.write(
+        "mcpprobe.config.json",
+        &json!({"stdio": shlex::try_join([&*puppet, &script]).unwrap(), "allowTool": ["hello", "sorry", "refuse"]})
+            .to_string(),
+    );
+    let run = |steps: Value| {
+        sandbox.write("scenario.json", &json!({"scenarios": steps}).to_string());
+        sandbox.run(&["run", "scenario.json", "--config", "mcpprobe.config.json", "--json"])
+    };
+    let holds = json!({"contains": ["Hello", "{{you}}"], "notContains": "Bye", "matches": "\\d+$", "structured": {"b": [2]}, "maxMs": 600_000});
+    run(json!([{"name": "greets", "call": "hello", "expect": holds}, {"call": "sorry", "expect": {"isError": true}}, {"call": "refuse", "expect": {"error": true, "errorCode": -32602}}])).expect(0);
+    for (tool, expect) in [
+        ("hello", json!({"contains": "Bye"})),
+        ("hello", json!({"notContains": "Hello"})),
+        ("hello", json!({"matches": "^\\d"})),
+        ("hello", json!({"structured": {"b": []}})),
+        ("hello", json!({"maxMs": -1})),
+        ("hello", json!({"error": true})),
+        ("sorry", json!({})),
+        ("refuse", json!({"errorCode": -1})),
+    ] {
+        assert_eq!(
+            run(json!([{"call": tool, "expect": expect}])).expect(1).findings(),
+            [format!("error expectation-failed {tool} 1")]
+        );
+    }
+}
+
+#[test]
+fn shards_and_a_filter_pick_files_and_running_nothing_is_no_pass() {
+    let sandbox = project(json!({"calls": {"ok": {}}}), &step("ok", "done"));
+    ["b", "c"].into_iter().for_each(|name| sandbox.write(&format!("recordings/{name}.yaml"), &sandbox.read(GOLDEN)));
+    let count = |flags: &[&str]| {
+        sandbox.run(&[&["test", "--json"], flags].concat()).expect(0).json()["summary"]["recordings"].clone()
+    };
+    assert_eq!(
+        [
+            count(&["--jobs", "3"]),
+            count(&["--shard", "1/2"]),
+            count(&["--shard", "2/2"]),
+            count(&["--filter", "golden"])
+        ],
+        [3, 2, 1, 1]
+    );
+    sandbox.run(&["test", "--filter", "absent"]).expect(2).says(&["nothing to test"]);
+    sandbox.run(&["test", "--shard", "4/4"]).expect(2).says(&["nothing to test"]);
+    sandbox.run(&["test", "--shard", "0/4"]).expect(2).says(&["I from 1 to N"]);
+    Sandbox::new().run(&["test"]).expect(2).says(&["nothing to test", "mcpreel save"]);
+}
+
+#[test]
+fn a_bad_file_is_named_with_its_line_and_the_next_step() {
+    for (steps, texts) in [
+        ("  - call: a\n   args: [", &["golden.yaml:6", "not valid YAML"][..]),
+        ("  - call: a\n    arg: {}\n", &["golden.yaml:6", "unknown field `arg`"]),
+        ("  - call: a\n    args: { id: '{{nope}}' }\n", &["golden.yaml:5", "`{{nope}}` has no value"]),
+        ("  - args: {}\n", &["golden.yaml:5", "exactly one of"]),
+    ] {
+        project(json!({"calls": {}}), steps).run(&["test"]).expect(2).says(texts).says(&["help:"]);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write(GOLDEN, "mcpreel: 2\n");
+    sandbox.run(&["test"]).expect(2).says(&["newer", "upgrade"]);
+    sandbox.run(&["test", "absent.yaml"]).expect(2).says(&["cannot read absent.yaml"]);
+}
+
+#[test]
+fn a_server_that_is_missing_or_silent_exits_4() {
+    let sandbox = project(json!({"eras": [], "probe": "ignore", "calls": {"ok": {}}}), &step("ok", "done"));
+    sandbox.run(&["test", "--", "no-such-server"]).expect(4).says(&["cannot start `no-such-server`", "PATH"]);
+    sandbox
+        .run(&["test", "--protocol", MODERN, "--timeout", "100ms"])
+        .expect(4)
+        .says(&["gave no answer within 100ms", "--timeout"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_is_stopped_still_reports() {
+    let sandbox = project(json!({"calls": {"hang": {"hang": true}}}), &step("hang", "done"));
+    let run = sandbox.spawn(&["test", "--json"]);
+    eventually("the server starts", || sandbox.project.join("server.json.runs").exists());
+    run.signal(libc::SIGTERM);
+    assert_eq!(run.wait().expect(130).findings(), ["error interrupted"]);
+}

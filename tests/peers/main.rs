@@ -1,0 +1,11 @@
+//! The real binary against the official SDKs, published servers, and the tools that read its reports.
+//! `run.sh` installs them.
+
+#[allow(dead_code, reason = "the other test binary uses the rest")]
+#[path = "../cli/support.rs"]
+mod support;
+
+#[cfg(unix)]
+mod action;
+#[cfg(unix)]
+mod sdks;
