@@ -39,7 +39,9 @@ struct Cli {
     command: Command,
 }
 
+// Deferred, so that `record` does not pay for the flags of the other commands.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Run a server behind a transparent relay, and store its traffic
     Record(record::Args),

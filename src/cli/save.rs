@@ -117,7 +117,8 @@ fn failure(saved: &Saved) -> Error {
     };
     let help = format!(
         "{missing}the server may have state left over: point it at an empty folder, as with \
-         --env 'DATA=${{MCPREEL_TMP}}/data', or reset it with --setup COMMAND"
+         --env 'DATA=${{MCPREEL_TMP}}/data', or reset it with --setup COMMAND. \
+         If the text is random, write {{{{any}}}} in its place"
     );
     Error::new(Exit::Failed, format!("the session does not replay, and no pattern explains it; {outcome}"), help)
 }

@@ -36,6 +36,21 @@ fn only_the_varying_span_is_masked_and_the_words_beside_it_stay_exact() {
 }
 
 #[test]
+fn amounts_and_python_dates_vary_as_a_whole() {
+    let mut sandbox = Sandbox::new();
+    let text = "Total $<arg:digits>,500.<number> (+0.<number>%) at datetime.datetime(<now:%Y, %-m, %-d, %-H, %-M>), since datetime.date(2019, 5, 4)";
+    sandbox.capture(LEGACY, json!({"calls": {"total": {"text": text}}}), |client| {
+        drop(client.call("total", json!({"digits": 12})))
+    });
+    sandbox.save(&[]).expect(0).says(&["7 numbers"]);
+    sandbox.set("PUPPET_HOURS_AHEAD", "9000");
+    sandbox.edit("server.json", "<arg:digits>,500.<number> (+", "9.5 (-");
+    sandbox.run(&["test"]).expect(0);
+    sandbox.edit("server.json", "2019", "2018");
+    sandbox.run(&["test"]).expect(1);
+}
+
+#[test]
 fn the_clock_still_matches_next_week_and_dates_that_are_data_stay_exact() {
     for flags in [&[][..], &["--no-verify"]] {
         let mut sandbox = Sandbox::new();

@@ -89,7 +89,7 @@ impl Moment<'_> {
         verdicts
     }
 
-    fn is_near(&self, day: Date, setting: &Setting) -> bool {
+    pub fn is_near(&self, day: Date, setting: &Setting) -> bool {
         let from = |today| (midnight(day) - midnight(today)) / DAY;
         !setting.sent_days.contains(&day)
             && [0, self.utc_offset]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::recording::pattern::{Part, is_uuid};
+use crate::recording::pattern::{Part, is_uuid, thousands_groups};
 use crate::secrets;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +77,11 @@ pub fn lex(text: &str, special: Vec<Lexeme>) -> Vec<Lexeme> {
         let mut is_escaped = false;
         // The `n` of a `\n` in JSON within text belongs to the gap.
         let mut in_blob = |byte: &u8| !std::mem::replace(&mut is_escaped, *byte == b'\\') && is_blob_byte(*byte);
-        let flags: Vec<bool> = text.as_bytes()[at..end].iter().map(&mut in_blob).collect();
+        let mut flags: Vec<bool> = text.as_bytes()[at..end].iter().map(&mut in_blob).collect();
+        for comma in memchr::memchr_iter(b',', &text.as_bytes()[at..end]) {
+            let groups = if flags[comma] { 0 } else { amount_groups(&text[..end], at + comma) };
+            flags[comma..comma + groups].fill(true);
+        }
         for run in flags.chunk_by(|a, b| a == b) {
             lexemes.push(Lexeme { span: at..at + run.len(), class: if run[0] { Class::Blob } else { Class::Gap } });
             at += run.len();
@@ -88,6 +92,20 @@ pub fn lex(text: &str, special: Vec<Lexeme>) -> Vec<Lexeme> {
     lexemes
 }
 
+/// The length of the groups from `comma` on, if they belong to an amount such as `1,234,567` and not to a list.
+fn amount_groups(text: &str, comma: usize) -> usize {
+    let lead = text[..comma].bytes().rev().take(4).take_while(u8::is_ascii_digit).count();
+    if !(1..=3).contains(&lead)
+        || text[..comma - lead].ends_with(|c: char| c.is_ascii_alphabetic() || "[,.".contains(c))
+    {
+        return 0;
+    }
+    let groups = thousands_groups(&text[comma..]);
+    let is_list =
+        text[comma + groups..].strip_prefix(',').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    if is_list { 0 } else { groups }
+}
+
 /// A blob as words, numbers and single punctuation. `-1.5` is one number, but `1.2.3` is three.
 pub fn pieces(blob: &str) -> Vec<Range<usize>> {
     let bytes = blob.as_bytes();
@@ -95,13 +113,14 @@ pub fn pieces(blob: &str) -> Vec<Range<usize>> {
     let has_fraction = |end: usize| bytes.get(end) == Some(&b'.') && bytes.get(end + 1).is_some_and(u8::is_ascii_digit);
     let (mut pieces, mut at) = (Vec::new(), 0);
     while at < bytes.len() {
-        let is_sign = bytes[at] == b'-'
+        let is_sign = b"-+".contains(&bytes[at])
             && (at == 0 || bytes[at - 1] == b'=')
             && bytes[at + 1..word_end(at + 1)].iter().all(u8::is_ascii_digit);
         let digits = at + usize::from(is_sign);
         let mut end = word_end(digits);
         let is_number =
             end > digits && bytes[digits..end].iter().all(u8::is_ascii_digit) && (at == 0 || bytes[at - 1] != b'.');
+        end += if is_number { thousands_groups(&blob[end..]) } else { 0 };
         if is_number && has_fraction(end) && !has_fraction(word_end(end + 1)) {
             end = word_end(end + 1);
         }

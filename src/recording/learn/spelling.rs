@@ -117,6 +117,15 @@ pub fn scan(text: &str, today: Date) -> Vec<Reading> {
     readings
 }
 
+/// The day of the `datetime.datetime(2027, 1, 2, 9, 14)` that `at` lies within, as Python prints a dict.
+pub fn python_date_around(text: &str, at: usize) -> Option<Date> {
+    let before = &text[text.ceil_char_boundary(at.saturating_sub(60))..at];
+    let call = before.trim_end_matches(|c: char| c.is_ascii_digit() || ", ".contains(c));
+    ["datetime.datetime(", "datetime.date("].iter().find(|name| call.ends_with(*name))?;
+    let mut fields = text[at - (before.len() - call.len())..].split([',', ')']).map(str::trim);
+    Date::new(fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?.parse().ok()?).ok()
+}
+
 /// Whether the text between two readings makes them parts of one moment, as in `Sat, 2 Jan 2027 at 09:14 UTC`.
 pub fn is_joint(between: &str) -> bool {
     let is_filler = |word: &str| {

@@ -168,6 +168,12 @@ impl Lesson<'_, '_> {
     fn blob(&mut self, table: &Table<'_>, index: usize) -> Option<Marks> {
         let span = table.lexemes[index].span.clone();
         let word = &table.text[span.clone()];
+        if word.bytes().all(|byte| byte.is_ascii_digit())
+            && spelling::python_date_around(table.text, span.start)
+                .is_some_and(|day| self.moments[0].is_near(day, &self.setting))
+        {
+            return Some(vec![(span, Part::Hole(Hole { name: None, shape: Shape::Number, example: word.to_owned() }))]);
+        }
         if table.lives.iter().all(|(_, row)| row.as_ref().is_none_or(|row| row[index] == word)) {
             return Some(if word.len() < 12 && !lexer::has_digit(word) {
                 Marks::new()

@@ -18,7 +18,7 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 pub use compare::{Comparison, Mismatch};
-pub use shape::{Shape, is_month, is_uuid, is_weekday};
+pub use shape::{Shape, is_month, is_uuid, is_weekday, thousands_groups};
 pub use template::{Hole, Part, Template, Values};
 
 use crate::base::json::{self, JsonPath};

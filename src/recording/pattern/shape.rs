@@ -130,7 +130,8 @@ impl Shape {
             Self::Hash if matches!(size, 32 | 40 | 64) => within(size, size, &|c| c.is_ascii_hexdigit()),
             // A number printed in hexadecimal loses its leading zeros.
             Self::Hash => within(size.saturating_sub(2), size + 2, &|c| c.is_ascii_hexdigit()),
-            Self::Number => number_lengths(text),
+            // `[5,120]` is two numbers, so commas count only where the example suggests an amount.
+            Self::Number => number_lengths(text, size == 0 || example.contains([',', '.'])),
             Self::Token => {
                 let has = |class: fn(&char) -> bool| example.chars().any(|c| class(&c));
                 let is_mixed = size == 0 || (has(char::is_ascii_uppercase) && has(char::is_ascii_lowercase));
@@ -138,7 +139,7 @@ impl Shape {
                 let is_member = |c: char| {
                     c.is_ascii_alphanumeric()
                         || example.contains(c)
-                        || (is_mixed && "-_".contains(c))
+                        || "-_".contains(c)
                         || (may_be_base64 && "+/=".contains(c))
                 };
                 // A handle made of words has no typical length.
@@ -171,9 +172,18 @@ impl Shape {
     }
 }
 
-fn number_lengths(text: &str) -> Vec<usize> {
-    let sign = usize::from(text.starts_with('-'));
-    let mut lengths = Vec::from_iter(Some(sign + digits(&text[sign..])).filter(|end| *end > sign));
+/// The length of the `,234,567` at the start of `text`.
+pub fn thousands_groups(text: &str) -> usize {
+    let is_group = |at: &usize| text[*at..].strip_prefix(',').is_some_and(|rest| digits(rest) == 3);
+    (0..).step_by(4).find(|at| !is_group(at)).unwrap_or(0)
+}
+
+fn number_lengths(text: &str, may_be_grouped: bool) -> Vec<usize> {
+    let sign = usize::from(text.starts_with(['-', '+']));
+    let whole = sign + digits(&text[sign..]);
+    let mut lengths = Vec::from_iter(Some(whole).filter(|end| *end > sign));
+    let groups = thousands_groups(&text[whole..]);
+    lengths.extend((may_be_grouped && groups > 0 && (1..=3).contains(&(whole - sign))).then_some(whole + groups));
     for marks in [&["."][..], &["e-", "e+", "e", "E-", "E+", "E"]] {
         let Some(&end) = lengths.last() else { break };
         let more = marks.iter().find_map(|mark| {
@@ -234,7 +244,8 @@ fn an_example_narrows_its_shape() {
             "ffff456789abcdef0123456789abcdef",
             "ff456789abcdef0123456789abcdef",
         ),
-        (Shape::Number, "3", "-1.5e-7", "three"),
+        (Shape::Number, "3", "-1.5e-7", "3,000"),
+        (Shape::Number, "950.00", "+1,200,000.50", "1,20"),
         (Shape::Token, "V1StGXR8aZ5jdHi6BxmyT", "_b-DGXR8aZ5jdHi6Bxmy-", "undefined"),
         (Shape::Unordered, "red, green", "green, red", "green, rod"),
     ] {
