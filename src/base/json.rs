@@ -10,7 +10,10 @@ pub fn same(a: &Value, b: &Value) -> bool {
         (Value::Number(a), Value::Number(b)) => same_number(a, b),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            // Keys are mostly in the same order, and then need no hashing.
+            let counterpart = |key, (other, member)| if key == other { Some(member) } else { b.get(key) };
+            a.len() == b.len()
+                && a.iter().zip(b).all(|((key, a), beside)| counterpart(key, beside).is_some_and(|b| same(a, b)))
         }
         _ => a == b,
     }

@@ -3,6 +3,7 @@
 pub mod error;
 pub mod files;
 pub mod json;
+pub mod parallel;
 pub mod style;
 pub mod text;
 pub mod time;

@@ -81,7 +81,8 @@ impl Reader {
             cursor => pages.take().filter(|(next, _)| next == cursor).map(|(_, items)| items),
         };
         let (Some(mut items), (_, page)) = (so_far, reply.member()) else { return };
-        if !page[listing.member].is_array() && !(items.is_empty() && reply.error_code() == Some(METHOD_NOT_FOUND)) {
+        let has_no_such_list = items.is_empty() && reply.error_code() == Some(METHOD_NOT_FOUND);
+        if !page[listing.member].is_array() && !has_no_such_list {
             return;
         }
         items.extend_from_slice(json::items(&page[listing.member]));

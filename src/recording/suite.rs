@@ -11,9 +11,9 @@ use super::replay::{Run, replay, report};
 use super::step::Step;
 use super::{Source, find_files, update};
 use crate::base::error::{Error, Exit, Result};
-use crate::base::files;
 use crate::base::json::JsonPath;
 use crate::base::text::count;
+use crate::base::{files, parallel};
 use crate::project::Target;
 use crate::project::consent::Consent;
 use crate::report::{Finding, Report, Rule, Subject};
@@ -75,7 +75,9 @@ impl Suite {
         });
         let (index, shards) = self.shard.unwrap_or((1, 1));
         let sources: Vec<Source> =
-            paths.iter().skip(index - 1).step_by(shards).map(|path| Source::load(path)).collect::<Result<_>>()?;
+            parallel::map(&Vec::from_iter(paths.iter().skip(index - 1).step_by(shards)), |path| Source::load(path))
+                .into_iter()
+                .collect::<Result<_>>()?;
         if sources.iter().any(|source| source.recording.steps.iter().any(Step::is_compared)) {
             return Ok(sources);
         }

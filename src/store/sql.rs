@@ -24,7 +24,7 @@ impl Store {
         if statement.column_count() == 0 {
             return Err(Error::usage("`sql` is read-only, and this selects nothing", HELP));
         }
-        let columns: Vec<String> = statement.column_names().into_iter().map(str::to_owned).collect();
+        let columns: Vec<String> = statement.column_names().map(str::to_owned).collect();
         let mut rows = statement.query([]).map_err(failed)?;
         while let Some(row) = rows.next().map_err(failed)? {
             visit((0..columns.len()).map(|column| to_json(row.get_ref_unwrap(column))).collect())?;

@@ -111,13 +111,11 @@ fn scalar(text: &str, in_flow: bool) -> String {
     let is_path = text.starts_with('.') && (text.chars().all(|c| c == '.') && text.len() < 3 || text.contains('/'));
     let is_flag = text.starts_with('-') && text.trim_start_matches('-').starts_with(char::is_alphabetic);
     let starts_well = text.starts_with(|c: char| c.is_alphabetic() || "_/$(".contains(c)) || is_path || is_flag;
-    let is_plain = starts_well
-        && !text.ends_with([':', ' '])
-        && !text.contains(": ")
-        && !text.contains(" #")
-        && !(in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']))
-        && !is_word_of_old_yaml
-        && super::read::plain(text).is_none();
+    let has_syntax = text.ends_with([':', ' '])
+        || text.contains(": ")
+        || text.contains(" #")
+        || (in_flow && text.contains([',', '[', ']', '{', '}', '?', ':']));
+    let is_plain = starts_well && !has_syntax && !is_word_of_old_yaml && super::read::plain(text).is_none();
     match text {
         _ if is_plain => text.to_owned(),
         _ if text.contains(['"', '\\']) => format!("'{}'", text.replace('\'', "''")),

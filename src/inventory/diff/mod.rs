@@ -15,6 +15,7 @@ use super::lines::Lines;
 use super::traffic::{Traffic, tally};
 use super::{Inventory, Snapshot};
 use crate::base::json::{self, JsonPath, Segment};
+use crate::base::parallel;
 use crate::base::text::hex;
 use crate::protocol::listing::{Listing, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
 use crate::report::{Finding, Level, Rule, Subject};
@@ -135,7 +136,7 @@ impl<'a> List<'a> {
                 change,
             ));
         }
-        for (index, item) in new.iter().enumerate() {
+        let of_kept = parallel::map(&Vec::from_iter(new.iter().enumerate()), |&(index, item)| {
             let before = old_places.get(self.name(item)).copied();
             let found = match before.map(|before| &old[before]) {
                 _ if new_places[self.name(item)] != index => {
@@ -155,8 +156,9 @@ impl<'a> List<'a> {
                 }
                 _ => Vec::new(),
             };
-            changes.extend(found.into_iter().map(|change| ([before.map(home), Some(home(index))], change)));
-        }
+            found.into_iter().map(|change| ([before.map(home), Some(home(index))], change)).collect::<Vec<_>>()
+        });
+        changes.extend(of_kept.into_iter().flatten());
         let news = added.into_iter().flatten().map(|item| {
             (
                 [None, Some(home(new_places[self.name(item)]))],

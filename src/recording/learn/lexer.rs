@@ -35,7 +35,7 @@ pub fn is_blob_byte(byte: u8) -> bool {
 pub fn known_in(text: &str, known: &[(String, Part)]) -> Vec<Lexeme> {
     let bytes = text.as_bytes();
     let mut found = Vec::new();
-    for (value, part) in known {
+    for (value, part) in known.iter().filter(|(value, _)| text.contains(value)) {
         let is_folder = matches!(part, Part::Bound(_));
         let is_whole = |span: &Range<usize>| {
             secrets::starts_word(bytes, span.start)

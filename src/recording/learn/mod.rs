@@ -342,7 +342,7 @@ impl Lesson<'_, '_> {
         for (span, value) in
             if self.minted.len() == 0 { Vec::new() } else { sent::values_in(text, key, self.moments[0].today()) }
         {
-            let label = if span.len() == text.len() { key } else { lexer::label(text, span.start, key) };
+            let label = Some(lexer::label(text, span.start, key)).filter(|word| word.len() > 1).unwrap_or(key);
             let name = self
                 .minted
                 .with_key(&value)

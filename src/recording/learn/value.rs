@@ -115,7 +115,11 @@ impl Lesson<'_, '_> {
         let length = samples[0].1.len();
         samples.iter().all(|(_, items)| items.len() == length).then_some(())?;
         let in_order = vec![Vec::from_iter(0..length); samples.len()];
-        if length < 2 || samples.iter().all(|(_, items)| *items == samples[0].1) {
+        // Another order moves at least two items.
+        if samples
+            .iter()
+            .all(|(_, items)| items.iter().zip(samples[0].1).filter(|(live, recorded)| live != recorded).count() < 2)
+        {
             return Some(in_order);
         }
         let keys = |(run, items): &Sample<'_, Vec<Value>>| -> Vec<String> {

@@ -61,7 +61,10 @@ impl Generator {
 
     /// One member is varied at a time, so that each edit gets a witness of its own. With no `outer`, all are.
     fn beyond(&self, inner: &CanonicalSchema, outer: Option<&CanonicalSchema>, spot: &Spot<'_>) -> Vec<Value> {
-        if !self.has_fuel(spot) || outer.is_some_and(|outer| is_within(inner, outer)) {
+        // Of the whole schema, the caller has asked already.
+        if !self.has_fuel(spot)
+            || outer.is_some_and(|outer| inner == outer || (spot.depth > 0 && is_within(inner, outer)))
+        {
             return Vec::new();
         }
         let counterparts = outer.map(branches).unwrap_or_default();
@@ -73,7 +76,10 @@ impl Generator {
             CanonicalView::AnyOf(all) | CanonicalView::OneOf(all) => {
                 all.iter().flat_map(|branch| self.beyond(branch, outer, spot)).collect()
             }
-            CanonicalView::Object(object) => self.beyond_object(&object, &counterparts, spot),
+            CanonicalView::Object(object) => match self.beyond_object(&object, &counterparts, spot) {
+                values if !values.is_empty() && is_told_by_members(&object, &counterparts) => return values,
+                values => values,
+            },
             CanonicalView::Array(ref array) if let Some(items) = &array.items => {
                 let others = counterparts.iter().filter_map(|other| {
                     if let CanonicalView::Array(other) = other { other.items.as_ref() } else { None }
@@ -178,6 +184,22 @@ impl Generator {
         let mut seen = std::collections::HashSet::new();
         values.into_iter().filter(|value| seen.insert(crate::base::json::canonical(value))).take(wanted).collect()
     }
+}
+
+/// Whether varying one declared member at a time is enough to find all that the other schema rejects.
+fn is_told_by_members(object: &ObjectView, counterparts: &[CanonicalView]) -> bool {
+    let is_plain = |view: &ObjectView| {
+        view.violations.is_empty()
+            && view.pattern_properties.is_empty()
+            && view.property_names.is_none()
+            && view.min_properties.is_none()
+            && view.max_properties.is_none()
+    };
+    let [CanonicalView::Object(other)] = counterparts else { return false };
+    is_plain(object)
+        && is_plain(other)
+        && other.additional_properties.is_none()
+        && other.properties.keys().all(|name| object.properties.contains_key(name))
 }
 
 /// The alternatives of a schema, through references and unions.
