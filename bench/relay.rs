@@ -32,7 +32,7 @@ fn round(rig: &Rig, relay: &[&str]) -> [f64; 6] {
     let start = |_| {
         let mut client = None;
         let took = millis(|| client = Some(open()));
-        client.map(Client::close);
+        client.into_iter().for_each(Client::close);
         took
     };
     let start_up = median((0..15).map(start).collect());

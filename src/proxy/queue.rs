@@ -12,11 +12,11 @@ use crate::protocol::Sender;
 
 /// The most that one read takes from a pipe.
 pub const CHUNK_BYTES: usize = 64 << 10;
-pub const BLOCK_BYTES: usize = 128 << 10;
+pub const BLOCK_BYTES: usize = 256 << 10;
 /// Bounds the memory of a block whose chunks are single bytes.
 const CHUNKS_IN_BLOCK: usize = 4096;
 /// 48 MiB.
-const MAX_BLOCKS: usize = 384;
+const MAX_BLOCKS: usize = 192;
 
 /// Chunks in the order in which they crossed the wire.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use jsonschema::canonical::CanonicalView;
 use serde_json::{Value, json};
 
 use super::explain::{Direction, Explainer};
-use super::generate::Generator;
+use super::generate::{Generator, VARIETY};
 use super::place::{Place, Way};
 use super::position::Position;
 use super::renames::with_renames;
@@ -74,11 +74,14 @@ fn changes(old: &Value, new: &Value, side: Side, recorded: &[Value]) -> Vec<Chan
         } else {
             (Direction::Wider, Direction::Narrower)
         };
-        changes = pair.edits(breaking, recorded);
-        let eased = pair
-            .edits(harmless, &[])
+        changes = pair.edits(breaking, recorded, VARIETY);
+        // These are only worth a line each, so a quick look will do, and an edit speaks for all within it.
+        let mut eased = pair.edits(harmless, &[], 2);
+        eased.retain(|change| ![Rule::SchemaUndecided, Rule::OutputRemoved].contains(&change.rule));
+        let places: HashSet<Vec<Way>> = eased.iter().map(|change| change.place.0.clone()).collect();
+        let eased = eased
             .into_iter()
-            .filter(|change| ![Rule::SchemaUndecided, Rule::OutputRemoved].contains(&change.rule));
+            .filter(|change| (1..change.place.0.len()).all(|depth| !places.contains(&change.place.0[..depth])));
         let rule = if side == Side::Input { Rule::InputWidened } else { Rule::OutputNarrowed };
         notes.extend(eased.map(|change| Change { rule, witness: None, ..change }));
     }
@@ -95,7 +98,7 @@ struct Pair<'a> {
 
 impl Pair<'_> {
     /// The edits that make the schema narrower, or those that make it wider.
-    fn edits(&self, direction: Direction, recorded: &[Value]) -> Vec<Change> {
+    fn edits(&self, direction: Direction, recorded: &[Value], variety: usize) -> Vec<Change> {
         let (inner, outer, readings) = match direction {
             Direction::Narrower => (0, 1, [Reading::Sent, Reading::Taken]),
             Direction::Wider => (1, 0, [Reading::Exact, Reading::Read]),
@@ -127,7 +130,7 @@ impl Pair<'_> {
         let generate = |outer| {
             let mut values = forms[0]
                 .iter()
-                .flat_map(|form| Generator::differences(form, outer, self.written[inner]))
+                .flat_map(|form| Generator::differences(form, outer, self.written[inner], variety))
                 .collect::<Vec<_>>();
             let mut seen = HashSet::new();
             values.retain(|value| {

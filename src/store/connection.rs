@@ -90,7 +90,7 @@ pub fn open_or_create(path: &Path, patience: Duration) -> Result<Connection, Pro
     // With a write-ahead log, this risks the last writes in a power cut but never the file.
     db.pragma_update(None, "synchronous", "NORMAL")?;
     // A recorder appends, and reads back next to nothing.
-    db.pragma_update(None, "cache_size", 16)?;
+    db.pragma_update(None, "cache_size", 32)?;
     migrate(&db)?;
     Ok(db)
 }

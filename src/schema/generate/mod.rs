@@ -18,11 +18,12 @@ use super::position::Position;
 /// How many subschemas one search may visit. Shared definitions can make a small schema a huge tree.
 const FUEL: usize = 200_000;
 const MAX_DEPTH: usize = 80;
-/// How many values to try for one difference.
-const VARIETY: usize = 24;
+/// How many values to try for one difference that must not be missed.
+pub const VARIETY: usize = 24;
 
 pub struct Generator {
     fuel: Cell<usize>,
+    variety: usize,
 }
 
 /// Where in a value we are.
@@ -49,9 +50,16 @@ impl<'a> Spot<'a> {
 
 impl Generator {
     /// Values of `inner` that `outer` may reject, the more natural first. `written` is `inner` as it was written.
-    pub fn differences(inner: &CanonicalSchema, outer: Option<&CanonicalSchema>, written: &Value) -> Vec<Value> {
-        let (generator, spot) =
-            (Self { fuel: FUEL.into() }, Spot { written: Position::root(written), references: Vec::new(), depth: 0 });
+    pub fn differences(
+        inner: &CanonicalSchema,
+        outer: Option<&CanonicalSchema>,
+        written: &Value,
+        variety: usize,
+    ) -> Vec<Value> {
+        let (generator, spot) = (
+            Self { fuel: FUEL.into(), variety },
+            Spot { written: Position::root(written), references: Vec::new(), depth: 0 },
+        );
         generator.beyond(inner, outer, &spot)
     }
 
@@ -91,7 +99,7 @@ impl Generator {
             _ => Vec::new(),
         };
         let difference = outer.and_then(|outer| dereferenced(inner).subtract(&dereferenced(outer)).ok());
-        values.extend(difference.iter().chain([inner]).flat_map(|schema| self.samples(schema, spot, VARIETY)));
+        values.extend(difference.iter().chain([inner]).flat_map(|schema| self.samples(schema, spot, self.variety)));
         values
     }
 
@@ -126,6 +134,8 @@ impl Generator {
         if !self.has_fuel(spot) {
             return Vec::new();
         }
+        // Where some will be thrown away.
+        let plenty = self.variety;
         let of_each = |all: &[CanonicalSchema], wanted| {
             interleave(all.iter().map(|branch| self.samples(branch, spot, wanted)).collect())
         };
@@ -139,7 +149,7 @@ impl Generator {
                 true,
             ),
             CanonicalView::TypedGroup(group) => (
-                self.samples(&group.body, spot, VARIETY)
+                self.samples(&group.body, spot, plenty)
                     .into_iter()
                     .filter(|value| has_type(value, group.ty))
                     .collect(),
@@ -171,10 +181,10 @@ impl Generator {
                 (all.iter().rev().find_map(|branch| self.samples(branch, spot, 1).pop()).into_iter().collect(), true)
             }
             CanonicalView::AnyOf(all) => (of_each(&all, wanted), true),
-            CanonicalView::OneOf(all) => (of_each(&all, VARIETY), false),
+            CanonicalView::OneOf(all) => (of_each(&all, plenty), false),
             CanonicalView::AllOf(all) => {
                 let firsts = all.iter().filter_map(|part| self.samples(part, spot, 1).pop()?.as_object().cloned());
-                ([vec![firsts.flatten().collect()], of_each(&all, VARIETY)].concat(), false)
+                ([vec![firsts.flatten().collect()], of_each(&all, plenty)].concat(), false)
             }
             CanonicalView::Not(_) | CanonicalView::Raw(_) => (anything(spot), false),
         };
