@@ -17,6 +17,8 @@ mod base;
 #[doc(hidden)]
 pub mod cli;
 mod client;
+mod doctor;
+mod hosts;
 mod inventory;
 mod project;
 mod protocol;

@@ -44,6 +44,14 @@ impl Error {
         Self::new(Exit::Unreachable, message, help)
     }
 
+    pub(crate) fn unset(names: &[&str]) -> Self {
+        let (noun, verb) = if names.len() == 1 { ("variable", "is") } else { ("variables", "are") };
+        Self::usage(
+            format!("the {noun} {} {verb} not set", names.join(", ")),
+            format!("export {0}, or give --env {0}=VALUE", names[0]),
+        )
+    }
+
     /// Says where the error happened.
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);

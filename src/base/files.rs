@@ -11,6 +11,11 @@ pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// Reads a UTF-8 file, without its byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
+    read_exact_text(path).map(without_mark)
+}
+
+/// Reads a UTF-8 file that is to be written back, so its byte order mark stays.
+pub fn read_exact_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let too_large = || Error::usage("the file is larger than the limit of 256 MiB", "split it into smaller files");
     let unreadable =
@@ -22,49 +27,70 @@ pub fn read_text(path: &Path) -> Result<String> {
     {
         return Err(too_large().at(path.display()));
     }
-    decode(bytes).map_err(|error| error.at(path.display()))
+    utf8(bytes).map_err(|error| error.at(path.display()))
 }
 
 /// Turns the bytes of a UTF-8 file into text, without its byte order mark.
 pub fn decode(bytes: Vec<u8>) -> Result<String> {
-    let mut text = String::from_utf8(bytes).map_err(|cause| {
+    utf8(bytes).map(without_mark)
+}
+
+fn utf8(bytes: Vec<u8>) -> Result<String> {
+    String::from_utf8(bytes).map_err(|cause| {
         let valid = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
         let line = memchr::memchr_iter(b'\n', valid).count() + 1;
         Error::usage(format!("line {line} is not UTF-8 text"), "save the file as UTF-8")
-    })?;
+    })
+}
+
+fn without_mark(mut text: String) -> String {
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
-    Ok(text)
+    text
 }
 
 /// Replaces a file in one step, keeping its permissions and any symlink that leads to it.
 pub fn write_atomically(path: &Path, content: &str) -> Result<()> {
-    replace(path, content).map_err(|cause| {
-        Error::usage(
-            format!("cannot write {}: {cause}", path.display()),
-            "check the folder's permissions and free space",
-        )
-    })
+    replace(path, content, || true).map(drop).map_err(|cause| unwritable(path, &cause))
 }
 
-fn replace(path: &Path, content: &str) -> io::Result<()> {
+/// The same, unless the file no longer holds `expected` at the last moment. Tells whether it was written.
+pub fn write_if_unchanged(path: &Path, expected: &str, content: &str) -> Result<bool> {
+    replace(path, content, || fs::read(path).is_ok_and(|now| now == expected.as_bytes()))
+        .map_err(|cause| unwritable(path, &cause))
+}
+
+pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    Error::usage(format!("cannot write {}: {cause}", path.display()), "check the folder's permissions and free space")
+}
+
+fn replace(path: &Path, content: &str, may_go_on: impl FnOnce() -> bool) -> io::Result<bool> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|found| !found.is_file()) {
         // A device or pipe, such as /dev/stdout, must not be renamed over.
-        return fs::write(path, content);
+        return fs::write(path, content).map(|()| true);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
     let mut draft = tempfile::Builder::new().prefix(".mcpreel-").make_in(folder, |name| File::create_new(name))?;
     if let Some(existing) = existing {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            // Only root can, and only root needs to.
+            _ = std::os::unix::fs::fchown(draft.as_file(), Some(existing.uid()), Some(existing.gid()));
+        }
         draft.as_file().set_permissions(existing.permissions())?;
     }
     draft.write_all(content.as_bytes())?;
     draft.as_file().sync_all()?;
+    if !may_go_on() {
+        return Ok(false);
+    }
     draft.persist(path)?;
-    Ok(())
+    Ok(true)
 }
 
 /// Creates a folder, and its missing parents, for this user alone.
@@ -108,4 +134,22 @@ pub fn relative(path: &Path, base: &Path) -> String {
         empty if empty.is_empty() => ".".to_owned(),
         way => way,
     }
+}
+
+/// The current folder and those above it, as far as the root of its repository.
+pub fn project_folders() -> Vec<PathBuf> {
+    let here = resolve(Path::new("."));
+    let depth = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    here.ancestors().take(depth + 1).map(Path::to_owned).collect()
+}
+
+/// Fails if writing `path` would destroy a file of another kind. `is_ours` judges its text.
+pub fn check_replaceable(path: &Path, kind: &str, is_ours: impl FnOnce(&str) -> bool) -> Result<()> {
+    if !path.is_file() || read_text(path).is_ok_and(|text| text.trim().is_empty() || is_ours(&text)) {
+        return Ok(());
+    }
+    Err(Error::usage(
+        format!("{} is not a {kind}, and was left alone", path.display()),
+        "name another file; a server's command goes after `--`",
+    ))
 }

@@ -5,6 +5,8 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthChar;
 
+use super::error::{Error, Result};
+
 /// Characters that a terminal acts on or a reader cannot see.
 pub fn is_hidden(c: char) -> bool {
     c.is_control()
@@ -119,6 +121,19 @@ pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> S
         Some((score, nearest)) if score > 0.8 => format!("did you mean `{nearest}`? "),
         _ => String::new(),
     }
+}
+
+/// Splits a command line into words, as a shell would but without running one.
+pub fn split_command(line: &str) -> Result<Vec<String>> {
+    // On Windows a backslash separates folders, and escapes nothing.
+    let words = shlex::split(&if cfg!(windows) { line.replace('\\', "\\\\") } else { line.to_owned() })
+        .filter(|words| !words.is_empty());
+    words.ok_or_else(|| {
+        Error::usage(
+            "the server's command is empty, or has a quote that is not closed",
+            "correct it, or give it word by word after `--`",
+        )
+    })
 }
 
 /// A command line as a user would type it.

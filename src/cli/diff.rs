@@ -3,13 +3,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
 
-use super::output::say;
+use super::output::{say, warn};
 use super::reporting::ReportArgs;
 use super::target::TargetArgs;
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::files;
-use crate::base::style::{CAUTION, paint};
 use crate::base::text::{count, visible};
 use crate::inventory::gate::{self, Comparison, Verdict};
 use crate::inventory::{self, Asker, Snapshot, Traffic, history};
@@ -58,11 +57,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
         let servers: Vec<&str> =
             old.iter().chain([new]).filter_map(|snapshot| snapshot.inventory.server_name()).collect();
         if traffic.as_ref().is_some_and(|traffic| !traffic.reaches(&servers)) {
-            say(format_args!(
-                "{} the traffic has no call to {}",
-                paint(CAUTION.bold(), "warning:"),
-                visible(servers.first().unwrap_or(&"any server"))
-            ));
+            warn(format_args!("the traffic has no call to {}", visible(servers.first().unwrap_or(&"any server"))));
         }
     }
     let kept = project.gate.budgets;

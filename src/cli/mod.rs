@@ -1,6 +1,7 @@
 //! The command line. One file a command: parse, call, print.
 
 mod diff;
+mod doctor;
 mod explain;
 mod log;
 mod mock;
@@ -10,12 +11,14 @@ mod record;
 mod reporting;
 mod runtime;
 mod save;
+mod servers;
 mod sessions;
 mod snapshot;
 mod sql;
 mod stats;
 mod target;
 mod test;
+mod wrap;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,6 +48,14 @@ struct Cli {
 enum Command {
     /// Run a server behind a transparent relay, and store its traffic
     Record(record::Args),
+    /// Put the recorder in front of servers in the configs of Claude, Cursor and other hosts
+    Wrap(wrap::Args),
+    /// Take it out again
+    Unwrap(wrap::Args),
+    /// List the servers in the hosts' configs
+    Servers(servers::Args),
+    /// Say why nothing is being recorded, or why a server does not start
+    Doctor(doctor::Args),
     /// List recorded sessions
     Sessions(sessions::Args),
     /// Show a session's traffic, one line an exchange
@@ -94,6 +105,10 @@ pub fn main() -> ExitCode {
     let mut context = Context { db: cli.db.filter(|path| !path.is_empty()).map(PathBuf::from), out: Stdout::new() };
     let outcome = match cli.command {
         Command::Record(args) => record::run(args, &mut context),
+        Command::Wrap(args) => wrap::wrap(args, &mut context),
+        Command::Unwrap(args) => wrap::unwrap(args, &mut context),
+        Command::Servers(args) => servers::run(args, &mut context),
+        Command::Doctor(args) => doctor::run(args, &mut context),
         Command::Sessions(args) => sessions::run(args, &mut context),
         Command::Log(args) => log::run(args, &mut context),
         Command::Stats(args) => stats::run(args, &mut context),

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use crate::base::error::{Error, Exit, Result};
-use crate::base::style::{BAD, BOLD, paint};
+use crate::base::style::{BAD, BOLD, CAUTION, paint};
 use crate::base::text::{clip, visible};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -112,15 +112,22 @@ pub fn complain(error: &Error) {
     ));
 }
 
-/// Asks a question that is answered with yes or no. Without a terminal there is nobody to ask.
-pub fn confirm(question: &str) -> Option<bool> {
+/// Asks for a line. Without a terminal there is nobody to ask.
+pub fn ask(question: &str) -> Option<String> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
         return None;
     }
     status("");
-    _ = write!(anstream::stderr(), "{question} [y/N] ");
-    let answer = with_plain_ctrl_c(|| io::stdin().lock().lines().next())?.ok()?;
-    Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    _ = write!(anstream::stderr(), "{question} ");
+    Some(with_plain_ctrl_c(|| io::stdin().lock().lines().next())?.ok()?.trim().to_owned())
+}
+
+pub fn confirm(question: &str) -> Option<bool> {
+    ask(&format!("{question} [y/N]")).map(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
+}
+
+pub fn warn(text: impl Display) {
+    say(format_args!("{} {}", paint(CAUTION.bold(), "warning:"), visible(&text.to_string())));
 }
 
 /// A handler would only note Ctrl-C, and the question would go on waiting.

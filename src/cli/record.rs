@@ -9,7 +9,7 @@ use crate::transport::process::Launch;
 #[command(after_help = "Example:\n  mcpreel record --name memory -- npx -y @modelcontextprotocol/server-memory")]
 pub struct Args {
     /// What to call the server's sessions [default: the name that it gives itself]
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     name: Option<String>,
     /// Store secrets as they are
     #[arg(long)]

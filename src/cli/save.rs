@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use super::output::{FormatArgs, say, status};
+use super::output::{FormatArgs, say, status, warn};
 use super::target::{ConsentArgs, LaunchArgs};
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
-use crate::base::style::{CAUTION, DIM, GOOD, paint};
+use crate::base::style::{DIM, GOOD, paint};
 use crate::base::text::{command_line, count, some_of, visible};
 use crate::project::Project;
+use crate::recording::configured;
 use crate::recording::save::{self, Request, Saved};
 use crate::store::Filter;
 
@@ -40,11 +41,13 @@ pub struct Args {
 pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let store = context.store()?;
     let session = store.unambiguous_session(args.session.as_deref())?;
+    let mut target = args.launch.target();
+    target.launch.env.splice(..0, configured::variables_of_session(&session.header, &target.launch.env.clone()));
     let request = Request {
         output: args.output,
         filter: args.filter.unwrap_or_default(),
         setup: args.setup,
-        target: args.launch.target(),
+        target,
         consent: Project::find(None)?.entry(None)?.widen(args.consent.into()),
         verify: !args.no_verify,
     };
@@ -57,7 +60,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
         context.out.json(&saved)?;
     }
     for omission in &saved.left_out {
-        say(format_args!("{} left out {}", paint(CAUTION.bold(), "warning:"), visible(omission)));
+        warn(format_args!("left out {}", visible(omission)));
     }
     match &saved.failure {
         None if args.format.is_json() => Ok(Exit::Done),

@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::output::{confirm, say};
+use super::output::{confirm, say, warn};
 use super::reporting::ReportArgs;
 use super::target::TargetArgs;
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::files;
-use crate::base::style::{CAUTION, DIM, GOOD, paint};
+use crate::base::style::{DIM, GOOD, paint};
 use crate::base::text::visible;
 use crate::inventory::{self, Asker, Inventory, Snapshot, gate};
 use crate::project::{Entry, Project, masker_for};
@@ -45,7 +45,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let mut checked = Vec::new();
     for entry in args.target.entries(&project, args.file.is_some())? {
         // Another server's inventory must not land in the project's snapshot unasked.
-        let is_another = args.target.has_command() || args.session.is_some();
+        let is_another = args.target.has_command() || args.target.is_from_host(&project) || args.session.is_some();
         let file = args.file.clone().or(entry.snapshot(&project).filter(|_| args.check || !is_another));
         let kept = match &file {
             Some(file) if args.check => Some(Snapshot::load(file)?),
@@ -54,6 +54,10 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
             }
             file => file.as_deref().filter(|file| file.is_file()).and_then(|file| Snapshot::load(file).ok()),
         };
+        if let Some(file) = file.as_deref().filter(|_| kept.is_none()) {
+            // One with the marks of a merge conflict is still ours to replace.
+            files::check_replaceable(file, "snapshot", |text| text.contains("\n  \"mcpreel\": 1"))?;
+        }
         let live = take(&args, &project, &entry, kept.as_ref(), context)?;
         match (file, kept) {
             (_, Some(kept)) if args.check => checked.push((kept, live)),
@@ -79,11 +83,7 @@ fn take(
     let store = context.store()?;
     let seen = inventory::from_session(&store, &store.unambiguous_session(wanted.as_deref())?)?;
     for absent in listing::ALL.into_iter().filter(|listing| seen.list(*listing).is_none()) {
-        say(format_args!(
-            "{} the client never asked for `{}`, so the snapshot says nothing of them",
-            paint(CAUTION.bold(), "warning:"),
-            absent.member
-        ));
+        warn(format_args!("the client never asked for `{}`, so the snapshot says nothing of them", absent.member));
     }
     Ok(seen)
 }

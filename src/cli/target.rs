@@ -4,11 +4,15 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use super::output;
 use crate::base::error::{Error, Result};
+use crate::base::text::{split_command, suggestion};
 use crate::base::time;
+use crate::hosts::{self, Choice, HOSTS, Host};
 use crate::project::consent::Consent;
-use crate::project::{Entry, Project, Target, split_command};
+use crate::project::{Entry, Project, Target};
 use crate::protocol::revision;
 use crate::transport::process::Launch;
 
@@ -18,12 +22,15 @@ pub struct TargetArgs {
     /// The server's command, as one text
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["command", "server"])]
     stdio: Option<String>,
-    /// A target of mcpreel.yaml
+    /// A server of mcpreel.yaml, or of a host such as Claude or Cursor
     #[arg(long, alias = "target", value_name = "NAME", conflicts_with = "command")]
-    pub server: Option<String>,
-    /// The project file [default: the nearest mcpreel.yaml]
+    server: Option<String>,
+    /// The project file, or a host's config [default: the nearest mcpreel.yaml, and every host's]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Look for --server only in this host's configs
+    #[arg(long, requires = "server", value_parser = host())]
+    host: Option<&'static Host>,
     #[command(flatten)]
     pub launch: LaunchArgs,
     /// The protocol revision to speak, such as 2025-11-25 [default: as recorded, or else the server's newest]
@@ -45,6 +52,27 @@ pub struct LaunchArgs {
     /// How long to wait for each answer, such as 5s [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = time::parse_timeout)]
     timeout: Option<Duration>,
+}
+
+#[derive(clap::Args)]
+pub struct HostArgs {
+    /// Only the configs of this host
+    #[arg(long, value_parser = host())]
+    host: Option<&'static Host>,
+    /// Only this file, whichever host's it is
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+impl HostArgs {
+    pub fn find(&self) -> hosts::Found {
+        hosts::find(&Choice { host: self.host, file: self.config.clone() })
+    }
+}
+
+fn host() -> impl TypedValueParser<Value = &'static Host> {
+    PossibleValuesParser::new(HOSTS.iter().map(|host| host.id))
+        .map(|id| HOSTS.iter().find(|host| host.id == id).expect("it was one of them"))
 }
 
 fn variable(text: &str) -> Result<(String, String), String> {
@@ -69,7 +97,50 @@ impl LaunchArgs {
 
 impl TargetArgs {
     pub fn project(&self) -> Result<Project> {
-        Project::find(self.config.as_deref())
+        Project::find(self.config.as_deref().filter(|_| self.host_config().is_none()))
+    }
+
+    /// The file of `--config`, unless it is a project file.
+    fn host_config(&self) -> Option<&PathBuf> {
+        let is_project = |file: &&PathBuf| {
+            file.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+                || Project::find(Some(file)).is_ok()
+        };
+        self.config.as_ref().filter(|file| !is_project(file) && !file.to_string_lossy().contains("mcpprobe"))
+    }
+
+    /// The project's target that is named, or else its default one, or else its common keys.
+    pub fn entry(&self, project: &Project) -> Result<Entry> {
+        if self.is_from_host(project) { Ok(project.common()) } else { project.entry(self.server.as_deref()) }
+    }
+
+    pub fn is_from_host(&self, project: &Project) -> bool {
+        let is_elsewhere = |name: &String| {
+            self.host.is_some() || (self.config.is_none() && !project.target_names().any(|target| target == name))
+        };
+        !self.has_command() && (self.host_config().is_some() || self.server.as_ref().is_some_and(is_elsewhere))
+    }
+
+    fn launch_from_host(&self, project: &Project) -> Result<Launch> {
+        let found = hosts::find(&Choice { host: self.host, file: self.host_config().cloned() });
+        let names: Vec<&str> = found.entries().map(|(_, entry)| entry.name.as_str()).collect();
+        let name = self.server.as_deref().or(names.first().copied().filter(|_| names.len() == 1));
+        if let Some((config, entry)) = name.map(|name| found.server(name)).transpose()?.flatten() {
+            return config.launch(entry, &self.launch.env);
+        }
+        Err(found.unreadable.first().cloned().unwrap_or_else(|| match name {
+            None => Error::usage(
+                format!("the config has {} servers", names.len()),
+                "name one with --server; `mcpreel servers` lists them",
+            ),
+            Some(name) => Error::usage(
+                format!("no server is called `{name}` in {} or in a host's config", project.path.display()),
+                format!(
+                    "{}`mcpreel servers` lists them",
+                    suggestion(name, names.iter().copied().chain(project.target_names()))
+                ),
+            ),
+        }))
     }
 
     pub fn has_command(&self) -> bool {
@@ -77,7 +148,7 @@ impl TargetArgs {
     }
 
     pub fn names_server(&self) -> bool {
-        self.has_command() || self.server.is_some()
+        self.has_command() || self.server.is_some() || self.host_config().is_some()
     }
 
     /// What the flags alone say.
@@ -93,10 +164,11 @@ impl TargetArgs {
     /// The flags, on top of the project's entry unless they name a command of their own.
     pub fn resolve(&self, project: &Project, entry: &Entry) -> Result<Target> {
         let given = self.given()?;
-        let fallback = if given.is_named() {
-            Target { timeout: entry.timeout(), ..Target::default() }
-        } else {
-            entry.target(project, &given.launch.env)?
+        let patient = |launch| Target { launch, timeout: entry.timeout(), revision: None };
+        let fallback = match () {
+            () if given.is_named() => patient(Launch::default()),
+            () if self.is_from_host(project) => patient(self.launch_from_host(project)?),
+            () => entry.target(project, &given.launch.env)?,
         };
         let missing = || Error::usage("no server is named", "give its command after `--`, or name it in mcpreel.yaml");
         Some(given.or(fallback)).filter(Target::is_named).ok_or_else(missing)
@@ -105,9 +177,7 @@ impl TargetArgs {
     /// The entries that a command works on: the one that is named, or all that have a snapshot.
     pub fn entries(&self, project: &Project, has_file: bool) -> Result<Vec<Entry>> {
         match project.targets_with_snapshots() {
-            names if names.is_empty() || has_file || self.names_server() => {
-                Ok(vec![project.entry(self.server.as_deref())?])
-            }
+            names if names.is_empty() || has_file || self.names_server() => Ok(vec![self.entry(project)?]),
             names => names.into_iter().map(|name| project.entry(Some(name))).collect(),
         }
     }

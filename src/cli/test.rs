@@ -48,7 +48,7 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
 
 pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let project = args.target.project()?;
-    let entry = project.entry(args.target.server.as_deref())?;
+    let entry = args.target.entry(&project)?;
     let mut target =
         if args.target.names_server() { args.target.resolve(&project, &entry)? } else { args.target.given()? };
     target.timeout = target.timeout.or(entry.timeout());

@@ -7,12 +7,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Target;
 use super::consent::Consent;
 use super::variables::{self, TMP};
-use super::{Target, split_command};
 use crate::base::error::{Error, Result};
 use crate::base::json::JsonPath;
-use crate::base::text::suggestion;
+use crate::base::text::{split_command, suggestion};
 use crate::base::yaml::{Document, Editor, Scalar};
 use crate::base::{files, time};
 use crate::protocol::revision;
@@ -130,12 +130,9 @@ fn text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::
 impl Project {
     /// The named file, or else the nearest `mcpreel.yaml` at or above the current folder within its repository.
     pub fn find(named: Option<&Path>) -> Result<Self> {
-        let here = files::resolve(Path::new("."));
-        let mut folders =
-            here.ancestors().take(here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0) + 1);
-        let nearest = folders
-            .find(|folder| folder.join(FILE_NAME).exists())
-            .map(|folder| PathBuf::from(files::relative(&folder.join(FILE_NAME), &here)));
+        let folders = files::project_folders();
+        let nearest = folders.iter().map(|folder| folder.join(FILE_NAME)).find(|file| file.exists());
+        let nearest = nearest.map(|file| PathBuf::from(files::relative(&file, &folders[0])));
         match named.map(Path::to_owned).or(nearest) {
             Some(path) => Self::parse(&files::read_text(&path)?, path),
             None => Ok(Self { path: FILE_NAME.into(), ..Self::default() }),
@@ -160,6 +157,15 @@ impl Project {
 
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    pub fn target_names(&self) -> impl Iterator<Item = &str> {
+        self.gate.targets.keys().map(String::as_str)
+    }
+
+    /// The keys at the top.
+    pub fn common(&self) -> Entry {
+        self.common.clone()
     }
 
     pub fn has_several_targets(&self) -> bool {

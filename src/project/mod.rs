@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use file::{Acceptance, Budgets, Entry, FILE_NAME, Project};
 pub use scratch::Scratch;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::text::command_line;
 use crate::secrets::Masker;
 use crate::transport::process::Launch;
@@ -40,19 +40,6 @@ impl Target {
         };
         Self { launch, timeout: self.timeout.or(fallback.timeout), revision: self.revision.or(fallback.revision) }
     }
-}
-
-/// Splits a command line into words, as a shell would but without running one.
-pub fn split_command(line: &str) -> Result<Vec<String>> {
-    // On Windows a backslash separates folders, and escapes nothing.
-    let words = shlex::split(&if cfg!(windows) { line.replace('\\', "\\\\") } else { line.to_owned() })
-        .filter(|words| !words.is_empty());
-    words.ok_or_else(|| {
-        Error::usage(
-            "the server's command is empty, or has a quote that is not closed",
-            "correct it, or give it word by word after `--`",
-        )
-    })
 }
 
 /// A masker that knows the secrets of this launch, and the launch's command line without them.

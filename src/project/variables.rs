@@ -15,16 +15,8 @@ pub fn name_at(text: &str) -> Option<&str> {
 pub fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String> {
     let (mut expanded, mut copied) = (String::new(), 0);
     for (at, name) in text.match_indices("${").filter_map(|(at, _)| Some((at, name_at(&text[at..])?))) {
-        expanded.extend([&text[copied..at], &lookup(name).ok_or_else(|| unset(&[name]))?]);
+        expanded.extend([&text[copied..at], &lookup(name).ok_or_else(|| Error::unset(&[name]))?]);
         copied = at + name.len() + "${}".len();
     }
     Ok(expanded + &text[copied..])
-}
-
-pub fn unset(names: &[&str]) -> Error {
-    let (noun, verb) = if names.len() == 1 { ("variable", "is") } else { ("variables", "are") };
-    Error::usage(
-        format!("the {noun} {} {verb} not set", names.join(", ")),
-        format!("export {0}, or give --env {0}=VALUE", names[0]),
-    )
 }

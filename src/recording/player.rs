@@ -10,7 +10,8 @@ use super::observation::{Observation, Question, plain_params, plain_reply};
 use super::pattern::{Comparison, Part, Pattern, Values};
 use super::stage::Stage;
 use super::step::{Ask, Step};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+use crate::base::text::suggestion;
 use crate::base::{json, time};
 use crate::client::{Client, DEFAULT_TIMEOUT, Failure, Options, Responder, Unattended};
 use crate::project::Target;
@@ -73,13 +74,29 @@ impl Player {
         let marking =
             |name: &str| definitions.iter().find(|tool| tool["name"] == name).map_or(Marking::Unmarked, Marking::of);
         let tools: Vec<_> = names.into_iter().map(|name| (name, marking(name))).collect();
-        consent.check(&Plan {
-            tools: &tools,
-            target: &self.stage.description,
-            recorded: &recording.allow,
-            is_own_server,
-            may_ask_freely: is_saving,
-        })?;
+        consent
+            .check(&Plan {
+                tools: &tools,
+                target: &self.stage.description,
+                recorded: &recording.allow,
+                is_own_server,
+                may_ask_freely: is_saving,
+            })
+            .map_err(|refusal| {
+                let listed = || definitions.iter().filter_map(|tool| tool["name"].as_str());
+                match tools.iter().find(|(name, _)| listed().all(|listed| listed != *name) && listed().next().is_some())
+                {
+                    Some((name, _)) => Error {
+                        help: format!(
+                            "the server does not list `{name}`; {}{}",
+                            suggestion(name, listed()),
+                            refusal.help
+                        ),
+                        ..refusal
+                    },
+                    None => refusal,
+                }
+            })?;
         Ok(tools
             .into_iter()
             .filter(|(_, marking)| *marking != Marking::ReadOnly)

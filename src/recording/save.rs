@@ -86,6 +86,9 @@ struct Saver<'a> {
 }
 
 pub async fn save(store: &Store, session: &Session, request: &Request, on_run: &dyn Fn(usize)) -> Result<Saved> {
+    files::check_replaceable(&request.output, "recording", |text| {
+        text.lines().any(|line| line.starts_with("mcpreel: 1"))
+    })?;
     let key = settings::mask_key();
     let fingerprinter = Fingerprinter::new(&key);
     let available: Vec<_> = request.target.launch.environment().collect();

@@ -5,12 +5,13 @@ use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use super::configured;
 use super::file::{HOME, PROJECT, Recording};
 use super::pattern::{Part, Template, Values};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::text::clip;
-use crate::project::variables::{self, TMP};
+use crate::project::variables::TMP;
 use crate::project::{Scratch, Target, masker_for};
 use crate::secrets::Masker;
 use crate::transport::process::{Launch, exit_code};
@@ -72,9 +73,18 @@ impl Stage {
             .iter()
             .filter_map(|name| Some(((*name).to_owned(), lookup(name).filter(|value| !value.is_empty())?)))
             .collect();
+        if needed.len() > values.variables.len() {
+            let configured = configured::variables_of_command(&recording.command, &folders(recording, path));
+            for (name, value) in configured
+                .into_iter()
+                .filter(|(name, value)| needed.contains(name.as_str()) && !value.is_empty() && !target.is_named())
+            {
+                values.variables.entry(name).or_insert(value);
+            }
+        }
         let unset: Vec<&str> = needed.into_iter().filter(|name| !values.variables.contains_key(*name)).collect();
         if !unset.is_empty() {
-            return Err(variables::unset(&unset));
+            return Err(Error::unset(&unset));
         }
 
         let folder = files::resolve(path).parent().map(Path::to_owned).unwrap_or_default();
@@ -152,7 +162,8 @@ fn shell(script: &str) -> std::process::Command {
 
 #[cfg(windows)]
 fn shell(script: &str) -> std::process::Command {
-    let script = variables::expand(script, |name| Some(format!("%{name}%"))).unwrap_or_else(|_| script.to_owned());
+    let script = crate::project::variables::expand(script, |name| Some(format!("%{name}%")))
+        .unwrap_or_else(|_| script.to_owned());
     let mut command = std::process::Command::new("cmd");
     std::os::windows::process::CommandExt::raw_arg(command.args(["/D", "/S", "/C"]), format!("\"{script}\""));
     command

@@ -125,7 +125,16 @@ impl Suite {
                     )
                 })?;
             files::write_atomically(source.path(), &updated.text)?;
-            Ok(Run { updated: stale.len(), ..replay(&updated, &target, None, progress).await? })
+            let mut last = replay(&updated, &target, None, progress).await?;
+            let is_new_failure =
+                |finding: &Finding| finding.rule == Rule::ErrorChanged || finding.path.as_deref() == Some("isError");
+            let notable = first
+                .findings
+                .into_iter()
+                .filter(is_new_failure)
+                .map(|finding| Finding { line: None, ..finding }.under(Rule::OutcomeUpdated));
+            last.findings.extend(notable);
+            Ok(Run { updated: stale.len(), ..last })
         };
         attempt.await.unwrap_or_else(|error| could_not_run(source, &error))
     }

@@ -14,7 +14,7 @@ pub fn render(report: &Report) -> String {
                 "{} {}: {}\n",
                 label(finding),
                 paint(BOLD, finding.heading(others)),
-                clip(&finding.message, 400)
+                clip(&finding.sentence(), 400)
             );
             out += if next.is_some_and(is_brief) { "" } else { "\n" };
             continue;
@@ -52,7 +52,7 @@ fn label(finding: &Finding) -> String {
 pub fn describe(finding: &Finding, others: &[&str]) -> String {
     let place = finding.place().map(|place| format!("  {}", paint(DIM, visible(&place)))).unwrap_or_default();
     let mut out = format!("{} {}{place}\n", label(finding), paint(BOLD, finding.heading(others)));
-    for line in finding.message.lines() {
+    for line in finding.sentence().lines() {
         out += &format!("  {}\n", clip(line, 1000));
     }
     let labels = if finding.step.is_some() { ["expected:", "  actual:"] } else { ["was:", "now:"] };

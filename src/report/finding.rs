@@ -131,6 +131,11 @@ impl Finding {
         }
     }
 
+    /// The same evidence, under another rule.
+    pub(crate) fn under(self, rule: Rule) -> Self {
+        Self { rule, level: rule.level(), fix: rule.fix().to_owned(), ..self }
+    }
+
     /// Masks all that may have come from a live server.
     pub(crate) fn mask(&mut self, masker: &mut Masker) {
         for value in [&mut self.expected, &mut self.actual].into_iter().flatten() {
@@ -159,6 +164,12 @@ impl Finding {
     pub(super) fn heading(&self, others: &[&str]) -> String {
         let names: Vec<String> = [self.title().as_str()].iter().chain(others).map(|name| clip(name, 200)).collect();
         some_of(&names, 5)
+    }
+
+    /// The message, which by itself would be taken to be about the arguments.
+    pub(super) fn sentence(&self) -> String {
+        let is_within_output = self.side == Some(Side::Output) && self.rule != Rule::OutputSchemaRemoved;
+        format!("{}{}", if is_within_output { "in the output, " } else { "" }, self.message)
     }
 
     pub(super) fn place(&self) -> Option<String> {

@@ -49,7 +49,8 @@ pub fn render(report: &Report) -> String {
 }
 
 fn item(finding: &Finding, others: &[&str]) -> String {
-    let mut lines = finding.message.lines();
+    let sentence = finding.sentence();
+    let mut lines = sentence.lines();
     let place = finding.place().map(|place| format!(" at {}", code(&place))).unwrap_or_default();
     let message = prose(lines.next().unwrap_or_default());
     let mut item =

@@ -82,6 +82,16 @@ pub enum Totals {
         /// Files that are out of date.
         outdated: usize,
     },
+    /// Of `doctor`.
+    #[non_exhaustive]
+    Doctor {
+        /// Config files that were read.
+        configs: usize,
+        /// The servers in them.
+        servers: usize,
+        /// Those that go through the recorder.
+        wrapped: usize,
+    },
 }
 
 /// Estimates, at 3.5 bytes a token.
@@ -175,11 +185,14 @@ impl Report {
                 && finding.accepted.is_none()
                 && finding.calls.is_none();
             let texts = [&finding.expected, &finding.actual].map(|text| text.as_ref().and_then(Value::as_str));
-            let place = may_fold
-                .then(|| *places.entry((finding.rule, finding.kind, &finding.message, texts)).or_insert(folded.len()));
+            let place = may_fold.then(|| {
+                *places
+                    .entry((finding.rule, finding.kind, finding.side, &finding.message, texts))
+                    .or_insert(folded.len())
+            });
             match place.and_then(|place| folded.get_mut(place)) {
-                Some((_, others)) => others.push(&finding.name),
-                None => folded.push((finding, Vec::new())),
+                Some((first, others)) if first.name != finding.name => others.push(&finding.name),
+                _ => folded.push((finding, Vec::new())),
             }
         }
         folded
@@ -194,6 +207,7 @@ impl Report {
             Totals::Test { .. } => "test",
             Totals::Diff { .. } => "diff",
             Totals::Snapshot { .. } => "snapshot",
+            Totals::Doctor { .. } => "doctor",
         }
     }
 
@@ -217,6 +231,14 @@ impl Report {
                     counted(warnings.saturating_sub(blocked), "warning"),
                 ];
                 (outcome, some(&[&others[..], &[counted(recordings, "recording")]].concat()))
+            }
+            Totals::Doctor { configs, servers, wrapped } => {
+                let outcome = if self.findings.is_empty() {
+                    "all is well".to_owned()
+                } else {
+                    some(&[counted(errors, "error"), counted(warnings, "warning")]).join(", ")
+                };
+                (outcome, vec![format!("{wrapped} of {} wrapped", count(servers, "server")), count(configs, "config")])
             }
             Totals::Snapshot { snapshots, outdated: 0 } => {
                 ("up to date".to_owned(), vec![count(snapshots, "snapshot")])

@@ -93,7 +93,21 @@ rules! {
         CannotRun "cannot-run" Error "A tool is not allowed, a variable is unset, or the setup failed. No tool was called, and the exit code is 2." "supply what is missing";
         Interrupted "interrupted" Error "The run was stopped before its end." "run it again";
         ErrorReworded "error-reworded" Warning "A JSON-RPC error has the same code, but another message or other data." "run `mcpreel test --update` to take the new wording";
+        OutcomeUpdated "outcome-updated" Warning "`--update` wrote a failure in place of a success, or the reverse." "check that the file should now expect this";
         StepBlocked "step-blocked" Warning "A step did not run, since it needs something from an earlier step that failed." "correct the earlier step first";
+    }
+    "doctor" {
+        ConfigRejected "config-rejected" Error "A host's config cannot be read, or has something that makes the host drop every server."
+            "remove it: save the file as plain UTF-8 JSON, and reach a URL through a command";
+        WrapperMissing "wrapper-missing" Error "An entry starts mcpreel from a place where it no longer is." "run `mcpreel wrap` on it again, or `mcpreel unwrap`";
+        CommandMissing "command-missing" Error "A server's command cannot be found." "install it, or give its absolute path";
+        StoreUnwritable "store-unwritable" Error "The recorder cannot write to its store." "check the file's permissions and the free space";
+        SettingsUnreadable "settings-unreadable" Error "The settings cannot be read, so the recorder stores no bodies." "correct ~/.mcpreel/config.yaml";
+        ServerFailed "server-failed" Error "A server's last session ended with an error." "correct what its stderr says";
+        ShortPath "short-path" Warning "A command is on the shell's PATH, but likely not on that of a desktop app." "give its absolute path";
+        NotRestarted "not-restarted" Warning "A server is wrapped, but its host has not started it since." "quit the host fully, and start it again";
+        NothingWrapped "nothing-wrapped" Warning "No server goes through the recorder." "run `mcpreel wrap`";
+        MessagesLost "messages-lost" Warning "The store was locked, full or unwritable during a server's last session." "free some space, or close the program that holds the store";
     }
 }
 

@@ -163,7 +163,11 @@ impl Pair<'_> {
         }
         let open = match () {
             () if is_proved => Vec::new(),
-            () if generated.is_empty() && edits.changes.is_empty() => vec![Place::default()],
+            () if generated.is_empty() && edits.changes.is_empty() => {
+                Some(unproved_properties(&assumed, exact, &edits.places))
+                    .filter(|places| !places.is_empty())
+                    .unwrap_or_else(|| vec![Place::default()])
+            }
             () => unproved_properties(&assumed, exact, &edits.places),
         };
         let open = open.into_iter().map(|place| give_up(place, "neither a proof nor a counterexample was found"));

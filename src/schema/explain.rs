@@ -161,7 +161,13 @@ impl Explainer<'_> {
 
     /// Its type or its choices changed.
     fn values(&self, place: Place, value: &Value) -> Change {
-        let [old, new] = [&self.old, &self.new].map(|schema| schema.at(&place));
+        // What one of them does not declare falls under its `additionalProperties`.
+        let as_entry = Place(place.parent().unwrap_or_default().to_vec()).then(Way::Entry);
+        let is_property = matches!(place.0.last(), Some(Way::Property(_)));
+        let [old, new] = [&self.old, &self.new].map(|schema| match schema.at(&place) {
+            undeclared if undeclared.nodes.is_empty() && is_property => schema.at(&as_entry),
+            declared => declared,
+        });
         let [old_types, new_types] = [&old, &new].map(|position| Vec::from_iter(position.words("type")).join(" or "));
         let (accepting, rejecting) = if self.direction == Direction::Narrower { (&old, &new) } else { (&new, &old) };
         let known: std::collections::HashSet<String> = rejecting.choices().into_iter().map(json::canonical).collect();
@@ -195,10 +201,17 @@ impl Explainer<'_> {
             BOUNDS.iter().find(|(name, ..)| *name == keyword).filter(|_| stated.is_number() || stated.is_string())?;
         let others = self.accepting().at(place).distinct(keyword);
         // Which branch of a union the other bound belongs to is not known, so only a single one is named.
-        let other = others.first().copied().filter(|other| others.len() == 1 && !json::same(other, stated));
+        let is_in_both = |bound: &Value| {
+            [&self.old, &self.new].iter().all(|schema| schema.at(place).distinct(keyword).contains(&bound))
+        };
+        let other = others
+            .first()
+            .copied()
+            .filter(|other| others.len() == 1 && !json::same(other, stated) && !is_in_both(other));
         let shown = |bound: &Value| {
             bound.as_str().map_or_else(|| bound.to_string(), |pattern| format!("`{}`", clip(pattern, 120)))
         };
+        let other = other.filter(|other| shown(other) != shown(stated));
         let with_unit = |bound: &Value| {
             format!("{} {unit}{}", shown(bound), if unit.is_empty() || *bound == 1 { "" } else { "s" })
                 .trim_end()

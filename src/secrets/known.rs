@@ -90,7 +90,7 @@ impl Known {
                 quoting::starts_word(bytes, echo.start())
                     && !bytes.get(echo.end()).is_some_and(u8::is_ascii_alphanumeric)
             };
-            if value.len() >= 12 || is_whole_word() {
+            if value.len() >= 12 || text[echo.range()] != **value || is_whole_word() {
                 found.push(Found {
                     span: echo.range(),
                     name: self.secrets[value].0.clone().into(),
@@ -106,7 +106,7 @@ pub fn spellings(value: &str) -> Vec<String> {
     const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
     let mut all = json_spellings(value);
     all.extend([utf8_percent_encode(value, URL_ESCAPED).to_string()].into_iter().filter(|encoded| encoded != value));
-    if value.len() >= 12 {
+    if value.len() >= 8 {
         all.extend((0..3).map(|offset| base64_core(value, offset)));
     }
     all

@@ -70,6 +70,22 @@ impl Store {
     }
 }
 
+/// Whether a recorder could write to this store. It changes and creates nothing.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let attempt = || match connection::open_existing(path)? {
+        Some(db) => {
+            db.busy_timeout(std::time::Duration::from_secs(2))?;
+            Ok(db.execute_batch("BEGIN IMMEDIATE; UPDATE session_rows SET lost = lost WHERE id = 0; ROLLBACK")?)
+        }
+        None => {
+            let path = files::resolve(path);
+            let nearest = path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&path);
+            Ok(tempfile::tempfile_in(nearest).map(drop)?)
+        }
+    };
+    attempt().map_err(|problem: connection::Problem| problem.into_error(path))
+}
+
 pub fn nothing_recorded(path: &Path) -> Error {
     Error::usage(
         format!("no sessions are recorded in {}", path.display()),

@@ -3,6 +3,7 @@
 pub mod follow;
 pub mod full;
 pub mod log;
+pub mod servers;
 pub mod summary;
 pub mod table;
 pub mod tables;

@@ -5,6 +5,7 @@ mod support;
 mod city;
 mod diffing;
 mod gating;
+mod hosts;
 #[cfg(unix)]
 mod lifetime;
 mod masking;
@@ -16,4 +17,6 @@ mod reports;
 mod saving;
 mod snapshots;
 mod storage;
+#[cfg(unix)]
+mod terminal;
 mod viewing;

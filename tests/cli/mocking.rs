@@ -18,7 +18,7 @@ steps:
       - { method: elicitation/create, params: { message: Sure? }, answer: { action: accept } }
     result: { content: [{ type: text, text: deleted }] }
   - { request: tools/list, result: { tools: [{ name: next }], nextCursor: p2 } }
-  - { request: tools/list, params: { cursor: p2 }, result: { tools: [{ name: other }] } }
+  - { request: tools/list, params: { cursor: p2 }, result: { tools: [{ name: other }], nextCursor: p3 } }
 "#;
 
 fn mock(revision: &str, flags: &[&str]) -> (Sandbox, Peer) {
@@ -36,7 +36,9 @@ fn repeated_calls_are_served_in_order_and_the_last_is_then_repeated() {
             ["other", "next", "next", "next"].map(|tool| client.call(tool, json!({}))),
             ["0b6f3c1e-1111-4222-8333-444455556666", "one", "two", "two"]
         );
-        assert_eq!(client.request("tools/list", json!({"cursor": "p2"}))["result"]["tools"][0]["name"], "other");
+        assert_eq!(client.request("tools/list", json!({}))["result"]["nextCursor"], "p2");
+        let last_page = client.request("tools/list", json!({"cursor": "p2"}))["result"].clone();
+        assert_eq!((&last_page["tools"][0]["name"], last_page.get("nextCursor")), (&json!("other"), None));
         client.send(r#"{"jsonrpc":"2.0","method":"notifications/unknown"}"#);
         assert_eq!(client.finish().expect(0).stdout, "");
     }

@@ -147,16 +147,11 @@ fn our_streams_may_be_files() {
 #[test]
 #[cfg(target_os = "linux")]
 fn on_a_terminal_the_server_can_ask_for_a_password_and_gets_ctrl_c() {
-    use std::os::fd::{AsRawFd, FromRawFd};
+    use std::os::fd::AsRawFd;
     use std::os::unix::process::CommandExt;
 
     let sandbox = Sandbox::new();
-    let (mut master, mut slave) = (0, 0);
-    // SAFETY: the two numbers outlive the call, and become ours to close.
-    let (mut keyboard, terminal) = unsafe {
-        assert_eq!(libc::openpty(&mut master, &mut slave, std::ptr::null_mut(), std::ptr::null(), std::ptr::null()), 0);
-        (File::from_raw_fd(master), File::from_raw_fd(slave))
-    };
+    let (mut keyboard, terminal) = crate::terminal::pair();
     let mut command = sandbox.command(MCPREEL);
     command.args([
         "record",

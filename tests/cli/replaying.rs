@@ -41,6 +41,7 @@ fn an_error_compares_by_code_and_its_wording_is_a_warning() {
     sandbox.run(&["test", "--strict"]).expect(1);
     sandbox.edit("server.json", "-32602", "-32603");
     assert_eq!(sandbox.run(&["test", "--json"]).expect(1).findings(), ["error error-changed bad 1"]);
+    assert_eq!(sandbox.run(&["test", "--update", "--json"]).expect(0).findings(), ["warning outcome-updated bad 1"]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn tools_that_come_late_are_waited_for() {
 #[test]
 fn a_partial_list_is_never_written() {
     let sandbox = Sandbox::new();
-    sandbox.write("s.json", "as it was");
+    sandbox.write("s.json", r#"{"tools": []}"#);
     let tools = json!([{"name": "a"}, {"name": "b"}]);
     snapshot(&sandbox, json!({"tools": tools, "page": 1, "failAt": 1}), &["s.json"])
         .expect(4)
@@ -71,7 +71,7 @@ fn a_partial_list_is_never_written() {
     snapshot(&sandbox, json!({"tools": tools, "page": 1, "loop": true}), &["s.json"])
         .expect(4)
         .says(&["never ends its list"]);
-    assert_eq!(sandbox.read("s.json"), "as it was");
+    assert_eq!(sandbox.read("s.json"), r#"{"tools": []}"#);
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_session_gives_the_lists_that_it_saw_whole() {
 fn a_missing_or_silent_server_says_what_to_do() {
     let sandbox = Sandbox::new();
     sandbox.run(&["snapshot", "s.json"]).expect(2).says(&["no server is named", "after `--`"]);
-    sandbox.run(&["snapshot", "--server", "absent"]).expect(2).says(&["no target called `absent`"]);
+    sandbox.run(&["snapshot", "--server", "absent"]).expect(2).says(&["no server is called `absent`"]);
     sandbox.run(&["snapshot", "--stdio", "no-such-server --flag"]).expect(4).says(&["cannot start `no-such-server`"]);
     snapshot(&sandbox, json!({}), &["--protocol", MODERN]).expect(4).says(&["does not speak revision 2026-07-28"]);
     #[cfg(unix)]
@@ -150,4 +150,14 @@ fn a_missing_or_silent_server_says_what_to_do() {
         .run(&["snapshot", "--timeout", "100ms", "--", "sleep", "600"])
         .expect(4)
         .says(&["gave no answer", "--timeout"]);
+}
+
+#[test]
+fn a_file_of_another_kind_is_not_overwritten() {
+    let sandbox = Sandbox::new();
+    sandbox.write("server.py", "print()");
+    snapshot(&sandbox, json!({}), &["server.py"]).expect(2).says(&["server.py is not a snapshot"]);
+    sandbox.session("any", &[("hello", json!({}))]);
+    sandbox.run(&["save", "-o", "server.py", "--no-verify"]).expect(2).says(&["server.py is not a recording"]);
+    assert_eq!(sandbox.read("server.py"), "print()");
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the peers at pinned versions, and tests against them. It needs Node 20, Python 3.11, git, curl and jq.
+# Installs the peers at pinned versions, and tests against them. It needs Node 22, Python 3.11, git, curl and jq.
 set -euo pipefail
 cd "$(dirname "$0")"
 npm ci --silent --ignore-scripts

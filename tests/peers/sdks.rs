@@ -121,3 +121,15 @@ fn sarif_fits_its_schema() {
         assert_eq!(validator.iter_errors(&log).map(|error| error.to_string()).collect::<Vec<_>>(), [""; 0]);
     }
 }
+
+#[test]
+fn the_inspector_reaches_a_published_server_through_a_wrapped_config() {
+    let (sandbox, [node, server]) = (Sandbox::new(), published("server-memory"));
+    sandbox
+        .write("servers.json", &json!({"mcpServers": {"my-memory": {"command": node, "args": [server]}}}).to_string());
+    sandbox.run(&["wrap", "--all", "--yes", "--config", "servers.json"]).expect(0);
+    let mut inspector = sandbox.command(here("node_modules/.bin/mcp-inspector"));
+    inspector.args(["--cli", "--config", "servers.json", "--server", "my-memory", "--method", "tools/list"]);
+    Ran::from(inspector.output().unwrap()).expect(0).says(&["read_graph"]);
+    sandbox.run(&["sessions"]).expect(0).says(&["my-memory"]);
+}

@@ -15,6 +15,7 @@ use crate::recording::observation::plain_params;
 use crate::recording::pattern::{Comparison, Part, Pattern, Values};
 use crate::recording::stage::folders;
 use crate::recording::step::Step;
+use crate::secrets::{Masker, Rules};
 
 pub struct Page<'a> {
     pub source: &'a Source,
@@ -92,7 +93,16 @@ impl<'a> Book<'a> {
 
     pub fn serve(&mut self, page: usize) -> Option<Reply> {
         self.pages[page].was_served = true;
-        self.pages[page].step.outcome.as_ref().map(|outcome| outcome.reply(self.values(page)))
+        let step = self.pages[page].step;
+        let mut reply = step.outcome.as_ref()?.reply(self.values(page));
+        // The recorded client may not have read on, and another must not be led to a page that is not here.
+        if let Reply::Result(Value::Object(result)) = &mut reply
+            && let Some(cursor) = result.get("nextCursor").filter(|_| Listing::of(&step.method).is_some())
+            && self.candidates(&step.method, &json!({"cursor": cursor})).is_empty()
+        {
+            result.shift_remove("nextCursor");
+        }
+        Some(reply)
     }
 
     /// Clients may cache lists, so a recording need not have one. This makes it from what was called.
@@ -114,9 +124,12 @@ impl<'a> Book<'a> {
     /// Names the nearest recorded call, and the first field in which the request differs from it.
     pub fn nearest(&mut self, method: &str, params: &Value) -> Option<String> {
         let params = essence(params.clone());
+        let mut masker = Masker::new(Rules::default());
         let distances = self.pages.iter().filter(|page| page.step.method == method).filter_map(|page| {
             let mismatches = Comparison::new(&mut self.values[page.file]).run(&page.params, &params);
-            let (count, first) = (mismatches.len(), mismatches.into_iter().next()?);
+            let (count, mut first) = (mismatches.len(), mismatches.into_iter().next()?);
+            first.actual =
+                first.actual.map(|asked| masker.mask_value(first.path.last_key().unwrap_or_default(), &asked));
             let [recorded, asked] = [&first.expected, &first.actual]
                 .map(|value| value.as_ref().map_or("absent".to_owned(), |value| clip(&value.to_string(), 120)));
             let is_other_name = page.params.get("name").is_some_and(|name| name.written() != params["name"]);

@@ -75,7 +75,10 @@ impl<'a> Comparison<'a> {
             (Pattern::Exact(expected), _) if json::same(expected, actual) => {}
             (Pattern::Text(template), Value::String(text)) => self.text(template, text),
             (Pattern::Text(template), other)
-                if matches!(template.parts(), [Part::Hole(Hole { shape: Shape::Any | Shape::Secret, .. })]) =>
+                if matches!(
+                    template.parts(),
+                    [Part::Variable(_) | Part::Hole(Hole { shape: Shape::Any | Shape::Secret, .. })]
+                ) =>
             {
                 self.text(template, &other.to_string());
             }

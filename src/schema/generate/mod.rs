@@ -149,10 +149,7 @@ impl Generator {
                 true,
             ),
             CanonicalView::TypedGroup(group) => (
-                self.samples(&group.body, spot, plenty)
-                    .into_iter()
-                    .filter(|value| has_type(value, group.ty))
-                    .collect(),
+                self.samples(&group.body, spot, plenty).into_iter().filter(|value| has_type(value, group.ty)).collect(),
                 true,
             ),
             CanonicalView::String(view) => {

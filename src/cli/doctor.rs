@@ -1,0 +1,17 @@
+use super::Context;
+use super::reporting::ReportArgs;
+use super::target::HostArgs;
+use crate::base::error::{Exit, Result};
+use crate::doctor;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    hosts: HostArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    args.report.emit(&doctor::examine(&args.hosts.find(), &context.store_path()?), &mut context.out)
+}
