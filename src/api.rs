@@ -15,7 +15,7 @@ use crate::project::{Project, Target};
 use crate::recording::suite::Suite;
 use crate::report::Report;
 
-/// How to start a server that speaks on stdio. It inherits this process's environment.
+/// How to start a server, or where to reach one. A process inherits this process's environment.
 #[derive(Clone, Debug)]
 pub struct Server(Target);
 
@@ -25,6 +25,20 @@ impl Server {
         let mut target = Target::default();
         target.launch.command = command.into_iter().map(Into::into).collect();
         Self(target)
+    }
+
+    /// A remote server. It uses the sign-in of `mcpreel login`, if there is one.
+    pub fn at(url: impl Into<String>) -> Self {
+        let mut target = Target::default();
+        target.launch.http.url = url.into();
+        Self(target)
+    }
+
+    /// Sets a header, for a remote server.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.0.launch.http.headers.push((name.into(), value.into()));
+        self
     }
 
     /// Sets a variable. `${MCPREEL_TMP}` in its value is a new, empty folder for each run.

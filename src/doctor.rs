@@ -97,7 +97,10 @@ impl Server<'_> {
         // With a variable that only the host can fill in, its command cannot be judged from here.
         let launch = self.config.launch(self.entry, &[]).ok();
         let mut findings = Vec::from_iter(
-            launch.as_ref().and_then(|launch| self.program(&launch.words()[0], launch, Rule::CommandMissing)),
+            launch
+                .as_ref()
+                .filter(|launch| launch.remote().is_none())
+                .and_then(|launch| self.program(&launch.words()[0], launch, Rule::CommandMissing)),
         );
         if self.entry.wrapper().is_some() {
             let wrapper = self.config.expand(self.entry, &self.entry.words()[0], &[]).ok();

@@ -14,6 +14,8 @@ pub enum Exit {
     Failed = 1,
     /// Bad usage, a bad file, nothing to test, or a call that was not allowed.
     Usage = 2,
+    /// The server wants a sign-in.
+    SignIn = 3,
     /// The server could not be started, or did not answer.
     Unreachable = 4,
     /// Stopped by Ctrl-C or SIGTERM.

@@ -24,7 +24,7 @@ pub struct Args {
     /// The snapshot to compare against [default: `snapshot` of mcpreel.yaml]
     old: Option<PathBuf>,
     /// A newer snapshot, in place of a live server
-    #[arg(conflicts_with_all = ["stdio", "command", "server"])]
+    #[arg(conflicts_with_all = ["stdio", "command", "server", "url", "sse"])]
     new: Option<PathBuf>,
     /// Read OLD as git has it at this branch, tag or commit
     #[arg(long, value_name = "REF")]

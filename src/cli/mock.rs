@@ -1,16 +1,19 @@
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Context;
+use super::listening::ListenArgs;
+use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::time;
 use crate::protocol::revision::{self, Era};
 use crate::recording::mock::{self, Behaviour, Mock};
 use crate::recording::{Source, find_files};
+use crate::transport::process::Launch;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  mcpreel mock recordings/weather.yaml\n  mcpreel mock recordings --delay search=2s --fail create_note"
+    after_help = "Examples:\n  mcpreel mock recordings/weather.yaml\n  mcpreel mock recordings --delay search=2s --fail create_note\n  mcpreel mock recordings --listen 8080"
 )]
 pub struct Args {
     /// Recordings, or folders of them
@@ -31,6 +34,8 @@ pub struct Args {
     /// Serve only the era of this revision [default: both]
     #[arg(long, value_name = "REVISION", value_parser = revision::parse)]
     protocol: Option<String>,
+    #[command(flatten)]
+    listening: ListenArgs,
 }
 
 fn delay(text: &str) -> Result<(String, Duration), String> {
@@ -38,7 +43,7 @@ fn delay(text: &str) -> Result<(String, Duration), String> {
     Ok((tool.to_owned(), time::parse_timeout(duration)?))
 }
 
-pub fn run(args: Args, _: &mut Context) -> Result<Exit> {
+pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let sources: Vec<Source> = find_files(&args.files)?.iter().map(|file| Source::load(file)).collect::<Result<_>>()?;
     let behaviour = Behaviour {
         recorded_timing: args.timing,
@@ -47,7 +52,14 @@ pub fn run(args: Args, _: &mut Context) -> Result<Exit> {
         disconnects: args.disconnect,
         only: args.protocol.as_deref().map(Era::of),
     };
-    match mock::serve(Mock::new(&sources, behaviour)?) {
+    let mock = Mock::new(&sources, behaviour)?;
+    if args.listening.listen.is_some() {
+        args.listening.refuse_if_open("start processes")?;
+        let launch = Launch { command: without_listening()?, ..Launch::default() };
+        return runtime::run_stoppable(async |stop| args.listening.front(launch, None, &mut context.out, stop).await)
+            .map(|()| Exit::Done);
+    }
+    match mock::serve(mock) {
         Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(Exit::Done),
         served => served.map_err(|cause| {
             Error::usage(
@@ -56,4 +68,19 @@ pub fn run(args: Args, _: &mut Context) -> Result<Exit> {
             )
         }),
     }
+}
+
+/// This very command, on stdio. Each session gets a mock of its own, which starts at the first step.
+fn without_listening() -> Result<Vec<OsString>> {
+    let program = std::env::current_exe()
+        .map_err(|cause| Error::usage(format!("cannot find this program's file: {cause}"), "install it again"))?;
+    let (mut words, mut arguments) = (vec![program.into()], std::env::args_os().skip(1));
+    while let Some(word) = arguments.next() {
+        match word.to_str().filter(|word| word.starts_with("--listen")) {
+            Some(flag) if !flag.contains('=') => drop(arguments.next()),
+            Some(_) => {}
+            None => words.push(word),
+        }
+    }
+    Ok(words)
 }

@@ -3,7 +3,9 @@
 mod diff;
 mod doctor;
 mod explain;
+mod listening;
 mod log;
+mod login;
 mod mock;
 mod output;
 mod prune;
@@ -56,6 +58,10 @@ enum Command {
     Servers(servers::Args),
     /// Say why nothing is being recorded, or why a server does not start
     Doctor(doctor::Args),
+    /// Sign in to a remote server
+    Login(login::Args),
+    /// Forget that sign-in
+    Logout(login::LogoutArgs),
     /// List recorded sessions
     Sessions(sessions::Args),
     /// Show a session's traffic, one line an exchange
@@ -109,6 +115,8 @@ pub fn main() -> ExitCode {
         Command::Unwrap(args) => wrap::unwrap(args, &mut context),
         Command::Servers(args) => servers::run(args, &mut context),
         Command::Doctor(args) => doctor::run(args, &mut context),
+        Command::Login(args) => login::login(args, &mut context),
+        Command::Logout(args) => login::logout(args, &mut context),
         Command::Sessions(args) => sessions::run(args, &mut context),
         Command::Log(args) => log::run(args, &mut context),
         Command::Stats(args) => stats::run(args, &mut context),

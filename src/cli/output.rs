@@ -112,9 +112,13 @@ pub fn complain(error: &Error) {
     ));
 }
 
+pub fn has_terminal() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
 /// Asks for a line. Without a terminal there is nobody to ask.
 pub fn ask(question: &str) -> Option<String> {
-    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+    if !has_terminal() {
         return None;
     }
     status("");

@@ -1,12 +1,24 @@
 use std::ffi::OsString;
+use std::sync::Arc;
 
-use super::Context;
+use tokio_util::sync::CancellationToken;
+
+use super::listening::ListenArgs;
+use super::output::{Stdout, complain};
+use super::target::HttpArgs;
+use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
-use crate::proxy::{self, Job};
+use crate::proxy::{self, Job, Recorder, Reverse, bridge};
+use crate::transport::http::{Endpoint, Tap};
+use crate::transport::oauth::Vault;
 use crate::transport::process::Launch;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mcpreel record --name memory -- npx -y @modelcontextprotocol/server-memory")]
+#[command(after_help = "Examples:
+  mcpreel record --name memory -- npx -y @modelcontextprotocol/server-memory
+  mcpreel record --url https://example.com/mcp                  # for a host that speaks stdio
+  mcpreel record --url https://example.com/mcp --listen 8080    # for one that speaks HTTP
+  mcpreel record --listen 8080 -- node server.js")]
 pub struct Args {
     /// What to call the server's sessions [default: the name that it gives itself]
     #[arg(long, allow_hyphen_values = true)]
@@ -14,18 +26,73 @@ pub struct Args {
     /// Store secrets as they are
     #[arg(long)]
     no_mask: bool,
+    /// A remote server, in place of a command
+    #[arg(long, aliases = ["http", "server-url", "http-url"], conflicts_with = "command")]
+    url: Option<String>,
+    /// `sse` if it speaks only the old HTTP+SSE [default: found out]
+    #[arg(long, value_name = "TYPE", requires = "url")]
+    transport: Option<String>,
+    #[command(flatten)]
+    http: HttpArgs,
+    #[command(flatten)]
+    listening: ListenArgs,
     /// The server and its arguments
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
 pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
-    if args.command.is_empty() {
+    let http = match &args.url {
+        None => Endpoint::default(),
+        url => Endpoint { is_sse: args.transport.as_deref() == Some("sse"), ..args.http.endpoint(url.as_ref())? },
+    };
+    let launch = Launch { command: args.command, http, ..Launch::default() };
+    if !launch.is_named() {
         return Err(Error::usage(
             "there is no server command to record",
-            "put it after two dashes: mcpreel record -- node server.js",
+            "put it after two dashes: mcpreel record -- node server.js; or give --url",
         ));
     }
-    let launch = Launch { command: args.command, ..Launch::default() };
-    proxy::exit_like(proxy::relay(Job { launch, name: args.name, store: context.db.take(), masks: !args.no_mask })?)
+    let listens = args.listening.listen.is_some();
+    let job = Job {
+        launch: launch.clone(),
+        name: args.name,
+        store: context.db.take(),
+        masks: !args.no_mask,
+        has_many_clients: listens,
+    };
+    if !listens && launch.remote().is_none() {
+        proxy::exit_like(proxy::relay(job)?)
+    }
+    launch.remote().map(Endpoint::parsed_url).transpose()?;
+    let mut recorder = Recorder::new();
+    recorder.start(job);
+    let served = runtime::run_stoppable(async |stop| match launch.remote() {
+        Some(_) if !listens => bridge::run(&launch, recorder.tap(), stop).await,
+        Some(endpoint) => reverse(endpoint, &args.listening, recorder.tap(), &mut context.out, stop).await,
+        None => {
+            args.listening.refuse_if_open("start the server and use it")?;
+            args.listening.front(launch.clone(), Some(recorder.tap()), &mut context.out, stop).await
+        }
+    });
+    let exit = served.inspect_err(complain).err().map_or(Exit::Done, |error| error.exit);
+    recorder.finish(exit as i32);
+    Ok(exit)
+}
+
+async fn reverse(
+    endpoint: &Endpoint,
+    listening: &ListenArgs,
+    tap: Tap,
+    out: &mut Stdout,
+    stop: &CancellationToken,
+) -> Result<()> {
+    let url = endpoint.parsed_url()?;
+    if !endpoint.headers.is_empty() || url.query().is_some() || Vault::of(&url).load()?.is_some() {
+        listening.refuse_if_open("use the server in your name")?;
+    }
+    // Its clients wait for no browser.
+    let endpoint = Endpoint { may_sign_in: false, ..endpoint.clone() };
+    let proxy = Arc::new(Reverse::new(&endpoint, !listening.is_open_to_all(), tap)?);
+    listening.serve(url.path(), out, stop, move |visitor, request| proxy.clone().answer(visitor, request)).await
 }

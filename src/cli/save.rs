@@ -41,7 +41,7 @@ pub struct Args {
 pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let store = context.store()?;
     let session = store.unambiguous_session(args.session.as_deref())?;
-    let mut target = args.launch.target();
+    let mut target = args.launch.target()?;
     target.launch.env.splice(..0, configured::variables_of_session(&session.header, &target.launch.env.clone()));
     let request = Request {
         output: args.output,

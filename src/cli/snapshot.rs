@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long)]
     check: bool,
     /// Take the inventory from a recorded session, and start no server
-    #[arg(long, num_args = 0..=1, conflicts_with_all = ["stdio", "command", "server"])]
+    #[arg(long, num_args = 0..=1, conflicts_with_all = ["stdio", "command", "server", "url", "sse"])]
     session: Option<Option<String>>,
     /// The capabilities to declare as a client, as JSON [default: those in the file, or else none]
     #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
@@ -132,8 +132,17 @@ fn settings(args: &Args, file: &Path) -> Result<Map<String, Value>> {
         Err(_) => crate::secrets::masks_as_variables(word),
     };
     let mut settings = Map::new();
-    settings
-        .insert("stdio".to_owned(), masker.mask_command(&launch.words()).iter().map(|word| portable(word)).collect());
+    let words: Vec<String> = masker.mask_command(&launch.words()).iter().map(|word| portable(word)).collect();
+    match launch.remote() {
+        Some(remote) => settings.insert(if remote.is_sse { "sse" } else { "http" }.to_owned(), words.concat().into()),
+        None => settings.insert("stdio".to_owned(), words.into()),
+    };
+    let headers = launch.http.headers.iter().map(|(name, value)| {
+        let line = masker.mask_head(&format!("-\n{}: {value}", name.to_ascii_lowercase()));
+        (name.clone(), portable(&masker.mask(line.split_once(": ").unwrap_or_default().1)))
+    });
+    settings.extend(Some(("headers".to_owned(), headers.collect())).filter(|_| !launch.http.headers.is_empty()));
+    settings.extend(launch.http.ca_cert.as_deref().map(|file| ("caCert".to_owned(), relative(file).into())));
     let is_secret = |name: &str, value: &str, masker: &mut crate::secrets::Masker| {
         masker.is_secret_variable(name, value) || masker.mask(value) != value
     };

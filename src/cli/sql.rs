@@ -12,7 +12,7 @@ use crate::view::table::{Cell, Columns};
 #[command(after_help = "\
 Views:
   sessions  id name client server protocol started_at ended_at exit_code lost trimmed cut_short command cwd probe_for
-  messages  session_id seq at sender kind method body request_seq cut_from in_batch not_utf8
+  messages  session_id seq at sender kind method body request_seq cut_from in_batch not_utf8 http
   calls     session_id seq sender method name status started_at duration_ms request response
 
 Example:

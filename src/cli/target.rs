@@ -14,6 +14,8 @@ use crate::hosts::{self, Choice, HOSTS, Host};
 use crate::project::consent::Consent;
 use crate::project::{Entry, Project, Target};
 use crate::protocol::revision;
+use crate::transport::http::Endpoint;
+use crate::transport::oauth::BROWSER_VARIABLE;
 use crate::transport::process::Launch;
 
 #[derive(clap::Args)]
@@ -22,6 +24,12 @@ pub struct TargetArgs {
     /// The server's command, as one text
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["command", "server"])]
     stdio: Option<String>,
+    /// The URL of a remote server
+    #[arg(long, visible_alias = "http", alias = "server-url", conflicts_with_all = ["stdio", "command", "server"])]
+    url: Option<String>,
+    /// The same, for one that speaks only the old HTTP+SSE. --url finds that out by itself
+    #[arg(long, value_name = "URL", conflicts_with_all = ["url", "stdio", "command", "server"])]
+    sse: Option<String>,
     /// A server of mcpreel.yaml, or of a host such as Claude or Cursor
     #[arg(long, alias = "target", value_name = "NAME", conflicts_with = "command")]
     server: Option<String>,
@@ -52,6 +60,58 @@ pub struct LaunchArgs {
     /// How long to wait for each answer, such as 5s [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = time::parse_timeout)]
     timeout: Option<Duration>,
+    #[command(flatten)]
+    http: HttpArgs,
+}
+
+#[derive(clap::Args)]
+pub struct HttpArgs {
+    /// A header for a remote server, such as 'X-Team: payments'
+    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// A header whose value is in a variable, and so not on the command line
+    #[arg(long, value_name = "NAME=VARIABLE")]
+    header_env: Vec<String>,
+    /// The variable that holds a token for `Authorization: Bearer`
+    #[arg(long, value_name = "VARIABLE")]
+    bearer_env: Option<String>,
+    /// PEM certificates to trust, beside the system's
+    #[arg(long, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+}
+
+impl HttpArgs {
+    /// Its errors never repeat an argument, which may hold a key.
+    pub fn endpoint(&self, url: Option<&String>) -> Result<Endpoint> {
+        let split = |text: &'_ str, sign, form: &str| {
+            let parts = text
+                .split_once(sign)
+                .map(|(name, value): (&str, &str)| (name.trim().to_owned(), value.trim().to_owned()));
+            parts
+                .filter(|(name, _)| !name.is_empty())
+                .ok_or_else(|| Error::usage("a header has no name", format!("write it as {form}")))
+        };
+        let value_of = |variable: &str| {
+            std::env::var(variable).map_err(|_| {
+                Error::usage(format!("the variable {variable} is not set"), "export it, or add it to the host's entry")
+            })
+        };
+        let written = self.header.iter().map(|text| split(text, ':', "--header 'NAME: VALUE'"));
+        let from_variables = self.header_env.iter().map(|text| {
+            split(text, '=', "--header-env NAME=VARIABLE").and_then(|(name, variable)| Ok((name, value_of(&variable)?)))
+        });
+        let bearer = self
+            .bearer_env
+            .iter()
+            .map(|variable| Ok(("Authorization".to_owned(), format!("Bearer {}", value_of(variable)?))));
+        Ok(Endpoint {
+            url: url.cloned().unwrap_or_default(),
+            headers: written.chain(from_variables).chain(bearer).collect::<Result<_>>()?,
+            ca_cert: self.ca_cert.clone(),
+            is_sse: false,
+            may_sign_in: output::has_terminal() || std::env::var_os(BROWSER_VARIABLE).is_some(),
+        })
+    }
 }
 
 #[derive(clap::Args)]
@@ -86,12 +146,17 @@ fn variable(text: &str) -> Result<(String, String), String> {
 }
 
 impl LaunchArgs {
-    pub fn target(&self) -> Target {
-        Target {
-            launch: Launch { command: Vec::new(), env: self.env.clone(), cwd: self.cwd.clone() },
+    pub fn target(&self) -> Result<Target> {
+        Ok(Target {
+            launch: Launch {
+                command: Vec::new(),
+                env: self.env.clone(),
+                cwd: self.cwd.clone(),
+                http: self.http.endpoint(None)?,
+            },
             timeout: self.timeout,
             revision: None,
-        }
+        })
     }
 }
 
@@ -143,8 +208,9 @@ impl TargetArgs {
         }))
     }
 
+    /// Whether the flags hold a command or a URL.
     pub fn has_command(&self) -> bool {
-        self.stdio.is_some() || !self.command.is_empty()
+        self.stdio.is_some() || self.url.is_some() || self.sse.is_some() || !self.command.is_empty()
     }
 
     pub fn names_server(&self) -> bool {
@@ -153,7 +219,9 @@ impl TargetArgs {
 
     /// What the flags alone say.
     pub fn given(&self) -> Result<Target> {
-        let mut target = Target { revision: self.protocol.clone(), ..self.launch.target() };
+        let mut target = Target { revision: self.protocol.clone(), ..self.launch.target()? };
+        target.launch.http.url = self.url.clone().or(self.sse.clone()).unwrap_or_default();
+        target.launch.http.is_sse = self.sse.is_some();
         target.launch.command = match &self.stdio {
             Some(line) => split_command(line)?.into_iter().map(Into::into).collect(),
             None => self.command.clone(),
@@ -170,8 +238,20 @@ impl TargetArgs {
             () if self.is_from_host(project) => patient(self.launch_from_host(project)?),
             () => entry.target(project, &given.launch.env)?,
         };
-        let missing = || Error::usage("no server is named", "give its command after `--`, or name it in mcpreel.yaml");
+        let missing = || {
+            Error::usage(
+                "no server is named",
+                "give its command after `--` or its URL with --url, or name it in mcpreel.yaml",
+            )
+        };
         Some(given.or(fallback)).filter(Target::is_named).ok_or_else(missing)
+    }
+
+    /// The one server that a command talks to, and its entry in the project file.
+    pub fn find(&self) -> Result<(Target, Entry, Project)> {
+        let project = self.project()?;
+        let entry = self.entry(&project)?;
+        Ok((self.resolve(&project, &entry)?, entry, project))
     }
 
     /// The entries that a command works on: the one that is named, or all that have a snapshot.

@@ -1,17 +1,22 @@
 //! `wrap` and `unwrap`.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Context;
 use super::output::{FormatArgs, ask, complain, confirm, say, warn};
 use super::target::HostArgs;
+use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::files;
 use crate::base::style::{CAUTION, DIM, GOOD, paint};
-use crate::base::text::{count, suggestion, visible};
+use crate::base::text::{command_line, count, suggestion, visible};
 use crate::hosts::{self, Config, Direction, Entry, Found, Plan, Recorder};
+use crate::project::masker_for;
+use crate::transport::http::Requester;
+use crate::transport::oauth::Vault;
+use crate::transport::process::Launch;
 use crate::view::servers::{self, short_path};
 
 #[derive(clap::Args)]
@@ -22,6 +27,9 @@ pub struct Args {
     /// Every server, but for those of files that are usually committed
     #[arg(long, conflicts_with = "names")]
     all: bool,
+    /// Remote servers too, through the bridge. Each is asked whether it needs a sign-in
+    #[arg(long)]
+    remote: bool,
     /// Show the change, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -39,7 +47,12 @@ type Chosen<'a> = Vec<(&'a Config, &'a Entry)>;
 pub fn wrap(args: Args, context: &mut Context) -> Result<Exit> {
     let program = hosts::lasting_path()?;
     let store = context.db.as_deref().map(|store| files::resolve(store).to_string_lossy().into_owned());
-    let recorder = Recorder { program: program.path.to_string_lossy().into_owned(), store };
+    let takes_remote = args.remote;
+    let objection = move |config: &Config, entry: &Entry| {
+        if takes_remote { objection(config, entry) } else { Some("it is a remote server; add --remote".to_owned()) }
+    };
+    let recorder =
+        Recorder { program: program.path.to_string_lossy().into_owned(), store, objection: Box::new(objection) };
     run(&args, Direction::Wrap(&recorder), context, &|| {
         program.is_copy().then(|| {
             say(paint(
@@ -52,6 +65,45 @@ pub fn wrap(args: Args, context: &mut Context) -> Result<Exit> {
         });
         program.install()
     })
+}
+
+/// A host's own sign-in does not reach through the bridge, and a command line is no place for a key.
+fn objection(config: &Config, entry: &Entry) -> Option<String> {
+    let url = entry.url()?;
+    let has_key = masker_for(&Launch::default()).is_ok_and(|(mut masker, _)| masker.mask(&url) != url);
+    if has_key || url.split_once('?').is_some_and(|(_, query)| query.contains(['$', '{'])) {
+        return Some(
+            "its URL holds a key, which would show on the command line; move that into a header first".to_owned(),
+        );
+    }
+    if entry.has_own_credential() {
+        return None;
+    }
+    let needs_sign_in = config.launch(entry, &[]).and_then(|launch| {
+        if Vault::of(&launch.http.parsed_url()?).load()?.is_some() {
+            return Ok(false);
+        }
+        let silent = |_| Error::unreachable("it does not answer", "");
+        let ask = async {
+            tokio::time::timeout(Duration::from_secs(5), Requester::new(&launch.http, None)?.challenge())
+                .await
+                .map_err(silent)?
+        };
+        Ok(entry.declares_sign_in() || runtime::run(ask)?.is_some())
+    });
+    let login =
+        command_line(&["mcpreel", "login", "--server", &entry.name, "--config", &config.path.to_string_lossy()]);
+    match needs_sign_in {
+        Ok(false) => None,
+        Err(error) if !entry.declares_sign_in() => {
+            warn(format_args!(
+                "`{}` could not be asked whether it needs a sign-in ({}); if it does, run `{login}`",
+                entry.name, error.message
+            ));
+            None
+        }
+        _ => Some(format!("it signs in, which its host cannot do through the bridge; run `{}` first", visible(&login))),
+    }
 }
 
 pub fn unwrap(args: Args, context: &mut Context) -> Result<Exit> {

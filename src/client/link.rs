@@ -8,7 +8,6 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, oneshot};
-use tokio::time::{sleep, timeout};
 
 use super::{Failure, Responder};
 use crate::base::error::{Error, Result};
@@ -17,12 +16,12 @@ use crate::project::masker_for;
 use crate::protocol::envelope::{Envelope, Id, Kind, batch_members};
 use crate::protocol::framing::Line;
 use crate::protocol::message::{self, Reply};
-use crate::transport::process::{Launch, exit_code};
-use crate::transport::stdio::{Incoming, Outgoing, Server};
+use crate::transport::process::Launch;
+use crate::transport::{Arrival, Arrivals, Outgoing, Wire};
 
 pub struct Link {
     launch: Launch,
-    server: Server,
+    wire: Wire,
     shared: Arc<Shared>,
     last_id: AtomicI64,
 }
@@ -45,7 +44,7 @@ pub struct Sent {
 
 impl Link {
     pub fn open(launch: &Launch, responder: Arc<dyn Responder>) -> Result<Self> {
-        let (server, outgoing, incoming) = Server::start(launch).map_err(|cause| launch.failure(&cause))?;
+        let (wire, outgoing, incoming) = Wire::open(launch, None)?;
         let shared = Arc::new(Shared {
             outgoing,
             awaited: Some(HashMap::new()).into(),
@@ -53,7 +52,7 @@ impl Link {
             lists_changed: Notify::new(),
         });
         tokio::spawn(shared.clone().receive_all(incoming));
-        Ok(Self { launch: launch.clone(), server, shared, last_id: AtomicI64::new(0) })
+        Ok(Self { launch: launch.clone(), wire, shared, last_id: AtomicI64::new(0) })
     }
 
     pub fn notify(&self, method: &str, params: Value) {
@@ -71,22 +70,17 @@ impl Link {
 
     /// After a timeout, the request can be waited for again.
     pub async fn wait(&self, sent: &mut Sent, patience: Duration) -> Result<Reply, Failure> {
-        let has_left_output_open = async {
-            sleep(Duration::from_millis(200)).await;
-            self.server.exit().await;
-            sleep(Duration::from_millis(200)).await;
-        };
         tokio::select! {
             biased;
             reply = &mut sent.reply => if let Ok(reply) = reply { return reply },
-            () = sleep(patience) => return Err(Failure::Timeout(patience)),
-            () = has_left_output_open => {}
+            () = self.wire.deadline(patience) => return Err(Failure::Timeout(patience)),
+            () = self.wire.gone() => {}
         }
-        let status = timeout(Duration::from_millis(500), self.server.exit()).await;
-        Err(Failure::Gone(status.map_or_else(
-            |_| "closed its output".to_owned(),
-            |status| format!("exited with code {}", exit_code(status)),
-        )))
+        Err(Failure::Gone(self.wire.ending().await))
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.launch.remote().is_some()
     }
 
     pub fn cancel(&self, sent: &Sent) {
@@ -103,16 +97,22 @@ impl Link {
             Ok(found) => found,
             Err(error) => return error,
         };
+        if let Failure::Transport(error) = failure {
+            return Error { message: masker.mask(&error.message).into_owned(), ..error.clone() };
+        }
         let mut message = format!("{method}: `{command}` {}", masker.mask(&failure.to_string()));
-        for line in self.server.last_words().await.iter().filter(|line| !line.trim().is_empty()) {
+        for line in self.wire.last_words().await.iter().filter(|line| !line.trim().is_empty()) {
             message += &format!("\n    stderr: {}", clip(&masker.mask(line), 300));
         }
         let help = match failure {
+            _ if self.is_remote() => {
+                "check that the URL is that of an MCP endpoint, or allow it more time with --timeout"
+            }
             Failure::Timeout(_) => {
                 "check that the command is an MCP server that speaks on stdio, or allow it more time with --timeout"
             }
             Failure::Gone(_) => "run the command by itself to see why; it may need arguments, or variables from --env",
-            Failure::Confusing(_) => {
+            Failure::Confusing(_) | Failure::Transport(_) => {
                 "choose a revision with --protocol, or watch the traffic by putting `mcpreel record --` before the command"
             }
         };
@@ -120,7 +120,7 @@ impl Link {
     }
 
     pub async fn close(self) {
-        self.server.stop().await;
+        self.wire.close().await;
     }
 }
 
@@ -134,8 +134,16 @@ impl Shared {
         _ = self.outgoing.send(message::to_line(message));
     }
 
-    async fn receive_all(self: Arc<Self>, mut incoming: Incoming) {
-        while let Some(Ok(Line { bytes, cut })) = incoming.next().await {
+    async fn receive_all(self: Arc<Self>, mut incoming: Arrivals) {
+        while let Some(arrival) = incoming.next().await {
+            let Line { bytes, cut } = match arrival {
+                Arrival::Line(line) => line,
+                Arrival::Failure(id, error) => {
+                    self.deliver(&Id::read(&id.to_string()), Err(Failure::Transport(error)));
+                    continue;
+                }
+                Arrival::Closed => break,
+            };
             let text = String::from_utf8_lossy(&bytes);
             match cut {
                 Some(cut) => {

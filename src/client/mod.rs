@@ -24,9 +24,12 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Runs work that uses clients, on this thread.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime
-        .map_err(|cause| Error::usage(format!("cannot start: {cause}"), "raise the limit on open files"))?
-        .block_on(work)
+    let runtime =
+        runtime.map_err(|cause| Error::usage(format!("cannot start: {cause}"), "raise the limit on open files"))?;
+    let outcome = runtime.block_on(work);
+    // A thread may be blocked on stdin, or on a name that does not resolve.
+    runtime.shutdown_background();
+    outcome
 }
 
 /// Answers what a server asks: sampling, elicitation and roots.
@@ -80,6 +83,8 @@ pub enum Failure {
     /// The server said something that cannot be followed.
     #[error("{0}")]
     Confusing(String),
+    #[error("{}", .0.message)]
+    Transport(Error),
 }
 
 pub struct Client {

@@ -61,7 +61,10 @@ async fn detect(link: &Link, options: &Options) -> Opening {
     let is_modern = |reply: &Reply| {
         reply.member().1["supportedVersions"].is_array() || reply.error_code() == Some(UNSUPPORTED_VERSION)
     };
-    let stayed_silent = match link.wait(&mut sent, PROBE_SILENCE.min(options.timeout / 2)).await {
+    let patience = if link.is_remote() { options.timeout } else { PROBE_SILENCE.min(options.timeout / 2) };
+    let stayed_silent = match link.wait(&mut sent, patience).await {
+        // Over HTTP, trouble and silence say nothing of the era.
+        Err(failure) if link.is_remote() => return Opening::Failed(DISCOVER, failure),
         Ok(reply @ Reply::Result(_)) if is_modern(&reply) => return discovered(MODERN, Ok(reply)),
         Ok(reply) if is_modern(&reply) && !only_legacy(&reply) => {
             return discovered(MODERN, discover(link, MODERN, options).await);

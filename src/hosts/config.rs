@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::Host;
 use super::syntax::{self, Content, Node, Syntax};
-use super::wrapper::Wrapper;
+use super::wrapper::{URL_KEYS, Wrapper};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 
 /// Where the hosts keep their servers. Claude Code also has `projects.PATH.mcpServers`.
 const TABLES: [&[&str]; 6] =
     [&["mcpServers"], &["servers"], &["mcp_servers"], &["context_servers"], &["mcp", "servers"], &["mcp"]];
-pub(super) const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 
 /// Who a file is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -98,7 +97,7 @@ impl Config {
 
     /// What in the file would make its host drop every server.
     pub fn flaws(&self) -> Vec<String> {
-        let remote = self.entries.iter().filter(|entry| self.host.is_stdio_only && entry.url().is_some());
+        let remote = self.entries.iter().filter(|entry| self.host.is_stdio_only && entry.url_node().is_some());
         let flaws = [
             (self.host.is_strict && self.text.starts_with('\u{feff}'))
                 .then(|| "it starts with a byte order mark".to_owned()),
@@ -148,18 +147,22 @@ impl Entry {
         self.words().split_off(self.wrapper().map_or(0, |wrapper| wrapper.length))
     }
 
-    pub fn url(&self) -> Option<&str> {
-        URL_KEYS.into_iter().find_map(|key| self.connection().text_of(key)).filter(|_| self.command().is_none())
+    pub(super) fn url_node(&self) -> Option<&Node> {
+        URL_KEYS
+            .into_iter()
+            .filter_map(|(key, _)| self.connection().get(key))
+            .find(|url| url.text().is_some() && self.command().is_none())
+    }
+
+    /// Also when it is wrapped.
+    pub fn url(&self) -> Option<String> {
+        self.url_node().and_then(Node::text).map(str::to_owned).or_else(|| Some(self.wrapper()?.url()?.1.to_owned()))
     }
 
     /// Its variables as they are written.
     pub fn env(&self) -> Vec<(String, String)> {
         let table = self.connection().get("env").or(self.connection().get("environment"));
-        table
-            .into_iter()
-            .flat_map(Node::members)
-            .filter_map(|variable| Some((variable.key.clone(), variable.text()?.to_owned())))
-            .collect()
+        table.map(Node::texts).unwrap_or_default()
     }
 
     pub fn is_disabled(&self) -> bool {

@@ -7,18 +7,22 @@ use serde_json::Value;
 
 use super::config::Reach;
 use super::syntax::{Content, Node, Syntax};
-use super::{Config, Entry};
+use super::{Config, Entry, remote};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 
-type Splice = (Range<usize>, String);
+pub(super) type Splice = (Range<usize>, String);
 
 /// How a personal file calls the recorder. A shared one says just `mcpreel`.
 pub struct Recorder {
     pub program: String,
     /// Hosts filter variables, so a store other than the default one has to be an argument.
     pub store: Option<String>,
+    /// Why a remote entry must stay as it is. Only its server can tell whether it signs in.
+    pub objection: Box<Objection>,
 }
+
+type Objection = dyn Fn(&Config, &Entry) -> Option<String>;
 
 #[derive(Clone, Copy)]
 pub enum Direction<'a> {
@@ -41,7 +45,7 @@ pub fn plan<'a>(config: &'a Config, entries: &[&'a Entry], direction: Direction<
         let edit = match direction {
             _ if config.reach == Reach::Managed => Err("an administrator manages this file".to_owned()),
             Direction::Wrap(recorder) => wrap(config, entry, recorder),
-            Direction::Unwrap => Ok(unwrap(config, entry)),
+            Direction::Unwrap => unwrap(config, entry).and_then(|edit| keeps_headers(config, entry, edit)),
         };
         match edit {
             Ok(edit) if edit.is_empty() => {}
@@ -52,13 +56,9 @@ pub fn plan<'a>(config: &'a Config, entries: &[&'a Entry], direction: Direction<
             Err(reason) => skipped.push((*entry, reason)),
         }
     }
-    splices.sort_by_key(|(span, _)| (span.start, span.end));
-    let mut text = config.text.clone();
-    splices.iter().rev().for_each(|(span, replacement)| text.replace_range(span.clone(), replacement));
-
+    let text = spliced(config, splices);
     // A host may answer a file that it cannot read by deleting every server.
-    let servers =
-        |config: &Config| config.entries.iter().map(|entry| (entry.own_words(), entry.env())).collect::<Vec<_>>();
+    let servers = |config: &Config| config.entries.iter().map(essence).collect::<Vec<_>>();
     if !config.with_text(text.clone()).is_ok_and(|edited| servers(&edited) == servers(config)) {
         return Err(Error::usage(
             format!("{} is laid out in a way that cannot be edited safely", config.path.display()),
@@ -68,7 +68,31 @@ pub fn plan<'a>(config: &'a Config, entries: &[&'a Entry], direction: Direction<
     Ok(Plan { config, text, changed, skipped })
 }
 
-fn quoted(word: &str) -> String {
+fn spliced(config: &Config, mut splices: Vec<Splice>) -> String {
+    splices.sort_by_key(|(span, _)| (span.start, span.end));
+    let mut text = config.text.clone();
+    splices.iter().rev().for_each(|(span, replacement)| text.replace_range(span.clone(), replacement));
+    text
+}
+
+/// All that an edit must leave as it is.
+fn essence(entry: &Entry) -> impl PartialEq + use<> {
+    let url = entry.url();
+    (entry.own_words(), url.is_none().then(|| entry.env()), url, entry.written_headers(), entry.header_variables())
+}
+
+/// A bridge that was written by hand may have headers for which the host's own entry has no place.
+fn keeps_headers(config: &Config, entry: &Entry, edit: Vec<Splice>) -> Result<Vec<Splice>, String> {
+    let is_kept = |edited: Config| {
+        edited.entries.iter().any(|other| other.name == entry.name && essence(other) == essence(entry))
+    };
+    match entry.url().is_none() || config.with_text(spliced(config, edit.clone())).is_ok_and(is_kept) {
+        true => Ok(edit),
+        false => Err("its headers would be lost; edit it by hand".to_owned()),
+    }
+}
+
+pub(super) fn quoted(word: &str) -> String {
     // Both syntaxes read JSON's strings.
     Value::from(word).to_string()
 }
@@ -84,16 +108,23 @@ fn wrap(config: &Config, entry: &Entry, recorder: &Recorder) -> Result<Vec<Splic
         ));
     }
     obstacle(config, entry).map_or(Ok(()), Err)?;
+    let named = |is_one_word: bool| {
+        let name = if is_one_word {
+            vec![format!("--name={}", entry.name)]
+        } else {
+            vec!["--name".to_owned(), entry.name.clone()]
+        };
+        let store = store.into_iter().flat_map(|store| ["--db", store]);
+        ["record"].into_iter().chain(name.iter().map(String::as_str)).chain(store).map(quoted).collect::<Vec<_>>()
+    };
+    if let Some(url) = entry.url_node() {
+        let edit = remote::wrap(config, entry, url, quoted(program), named(false))?;
+        return (recorder.objection)(config, entry).map_or(Ok(edit), Err);
+    }
     let (text, command, args) =
         (&config.text, entry.command().expect("there is no obstacle"), entry.connection().get("args"));
     let is_one_list = matches!(command.content, Content::List(_));
-    let name = if args.is_some() || is_one_list {
-        format!("\"--name\", {}", quoted(&entry.name))
-    } else {
-        quoted(&format!("--name={}", entry.name))
-    };
-    let store = store.map(|store| format!(", \"--db\", {}", quoted(store))).unwrap_or_default();
-    let flags = format!("\"record\", {name}{store}, \"--\"");
+    let flags = named(args.is_none() && !is_one_list).join(", ") + ", \"--\"";
     let before = |node: &Node, words: String| {
         (node.span.start..node.span.start, words + "," + gap_before(text, node.span.start))
     };
@@ -106,7 +137,7 @@ fn wrap(config: &Config, entry: &Entry, recorder: &Recorder) -> Result<Vec<Splic
         (_, Some(first)) => before(first, words),
         (Some(empty), None) => (empty.span.start + 1..empty.span.start + 1, words),
         (None, None) => {
-            let (at, opening) = added_args(config, command);
+            let (at, opening) = added_member(config, command, "args");
             (at..at, format!("{opening}[{words}]"))
         }
     };
@@ -117,8 +148,7 @@ fn wrap(config: &Config, entry: &Entry, recorder: &Recorder) -> Result<Vec<Splic
 fn obstacle(config: &Config, entry: &Entry) -> Option<String> {
     let is_list = |node: &Node| matches!(node.content, Content::List(_));
     let reason = match entry.words().first().filter(|program| !program.is_empty()) {
-        None if entry.url().is_some() => "it is a remote server",
-        None => "it has no command",
+        None if entry.url().is_none() => "it has no command",
         _ if entry.connection().get("args").is_some_and(|args| !is_list(args)) => "its `args` is not a list",
         _ if entry.has_command_line() => {
             "its `command` holds a whole command line; move the arguments into `args` first"
@@ -159,16 +189,16 @@ fn gap_before(text: &str, at: usize) -> &str {
     before.strip_suffix('\n').map_or(" ", |line| &text[line.strip_suffix('\r').unwrap_or(line).len()..at])
 }
 
-/// Where a new `args` goes, and all of it up to its list. It is spelled as `command` is.
-fn added_args(config: &Config, command: &Node) -> (usize, String) {
+/// Where a new member goes, and all of it up to its value. It follows `command`, and is spelled as that is.
+pub(super) fn added_member(config: &Config, command: &Node, name: &str) -> (usize, String) {
     let (text, key) = (&config.text, &command.key_span);
     let sign = Some(&text[key.end..command.span.start]).filter(|sign| sign.trim().len() == 1);
     if config.syntax == Syntax::Json {
-        return (command.span.end, format!(",{}\"args\"{}", gap_before(text, key.start), sign.unwrap_or(": ")));
+        return (command.span.end, format!(",{}\"{name}\"{}", gap_before(text, key.start), sign.unwrap_or(": ")));
     }
     // The key may be the end of a dotted one, in a table of its own or an inline one.
     let start = text[..key.start].rfind(['\n', '{', ',']).map_or(0, |before| before + 1);
-    let member = format!("{}args{}", text[start..key.start].trim_start_matches('\u{feff}'), sign.unwrap_or(" = "));
+    let member = format!("{}{name}{}", text[start..key.start].trim_start_matches('\u{feff}'), sign.unwrap_or(" = "));
     let rest = &text[command.span.end..];
     let line = &rest[..rest.find(['\r', '\n']).unwrap_or(rest.len())];
     match line.trim_start().starts_with([',', '}']) {
@@ -179,16 +209,19 @@ fn added_args(config: &Config, command: &Node) -> (usize, String) {
     }
 }
 
-fn unwrap(config: &Config, entry: &Entry) -> Vec<Splice> {
-    let (Some(wrapper), Some(command)) = (entry.wrapper(), entry.command()) else { return Vec::new() };
+fn unwrap(config: &Config, entry: &Entry) -> Result<Vec<Splice>, String> {
+    let (Some(wrapper), Some(command)) = (entry.wrapper(), entry.command()) else { return Ok(Vec::new()) };
+    if wrapper.url().is_some() {
+        return remote::unwrap(config, entry, &wrapper, command);
+    }
     let (text, nodes) = (&config.text, entry.word_nodes());
     let removal = |node: &&Node| without_item(text, &node.span);
     if matches!(command.content, Content::List(_)) {
-        return nodes[..wrapper.length].iter().flat_map(removal).collect();
+        return Ok(nodes[..wrapper.length].iter().flat_map(removal).collect());
     }
     let restored = (command.span.clone(), text[nodes[wrapper.length].span.clone()].to_owned());
-    let (at, opening) = added_args(config, command);
-    match entry.connection().get("args") {
+    let (at, opening) = added_member(config, command, "args");
+    Ok(match entry.connection().get("args") {
         Some(args)
             if wrapper.has_added_args
                 && nodes.len() == wrapper.length + 1
@@ -197,7 +230,25 @@ fn unwrap(config: &Config, entry: &Entry) -> Vec<Splice> {
             vec![restored, (at..args.span.end, String::new())]
         }
         _ => nodes[1..=wrapper.length].iter().flat_map(removal).chain([restored]).collect(),
-    }
+    })
+}
+
+/// Removes a member with what sets it apart from the one before it, or else from the one after it.
+pub(super) fn without_member(config: &Config, table: &Node, member: &Node) -> Splice {
+    let text = &config.text;
+    let before = &text[..member.key_span.start];
+    let separator = match config.syntax {
+        Syntax::Json => before.trim_end().strip_suffix(',').map(str::len),
+        Syntax::Toml => before
+            .rfind(['\n', ',', '{'])
+            .filter(|at| !before[*at..].starts_with('{'))
+            .map(|at| at - usize::from(before[..at].ends_with('\r'))),
+    };
+    let next = table.members().iter().map(|other| other.key_span.start).filter(|start| *start > member.span.end).min();
+    (
+        separator.map_or(member.key_span.start..next.unwrap_or(member.span.end), |start| start..member.span.end),
+        String::new(),
+    )
 }
 
 /// Removes an item of a list with its comma and the space after that. Comments stay.

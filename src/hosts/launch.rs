@@ -10,6 +10,7 @@ use super::{Config, Entry};
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::text::split_command;
+use crate::transport::http::Endpoint;
 use crate::transport::process::Launch;
 
 impl Config {
@@ -17,6 +18,9 @@ impl Config {
     pub fn launch(&self, entry: &Entry, given: &[(String, String)]) -> Result<Launch> {
         let place = format!("{}:{}", self.path.display(), self.line_of(entry));
         let attempt = || {
+            if let Some(url) = entry.url() {
+                return Ok(Launch { http: self.endpoint(entry, &url, given)?, ..Launch::default() });
+            }
             let mut words = entry.own_words();
             if entry.has_command_line() {
                 words.splice(..1, split_command(&words[0].clone())?);
@@ -24,7 +28,7 @@ impl Config {
             if words.is_empty() {
                 return Err(Error::usage(
                     format!("`{}` has no command", entry.name),
-                    "name a server that speaks on stdio",
+                    "name a server that has a command or a URL",
                 ));
             }
             let expand = |text: &str| self.expand(entry, text, given);
@@ -49,9 +53,30 @@ impl Config {
                 command: words.iter().map(|word| expand(word).map(Into::into)).collect::<Result<_>>()?,
                 env,
                 cwd: Some(folder),
+                ..Launch::default()
             })
         };
         attempt().map_err(|error: Error| error.at(place))
+    }
+
+    fn endpoint(&self, entry: &Entry, url: &str, given: &[(String, String)]) -> Result<Endpoint> {
+        let written =
+            entry.written_headers().into_iter().map(|(name, value)| Ok((name, self.expand(entry, &value, given)?)));
+        let from_variables = entry.header_variables().into_iter().map(|(name, scheme, variable)| {
+            let value = given
+                .iter()
+                .rfind(|(known, _)| *known == variable)
+                .map(|(_, value)| value.clone())
+                .or_else(|| std::env::var(&variable).ok());
+            Ok((name, scheme.to_owned() + &value.ok_or_else(|| Error::unset(&[&variable]))?))
+        });
+        Ok(Endpoint {
+            url: self.expand(entry, url, given)?,
+            headers: written.chain(from_variables).collect::<Result<_>>()?,
+            ca_cert: entry.wrapper().and_then(|wrapper| wrapper.values("--ca-cert").next().map(PathBuf::from)),
+            is_sse: entry.transport().as_deref() == Some("sse"),
+            may_sign_in: false,
+        })
     }
 
     /// The variables that the entry configures and `given` does not, each with its value or the reason that it has none.

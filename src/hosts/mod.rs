@@ -8,6 +8,7 @@ mod catalogue;
 mod config;
 mod edit;
 mod launch;
+mod remote;
 mod search;
 mod syntax;
 mod wrapper;

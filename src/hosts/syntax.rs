@@ -60,6 +60,11 @@ impl Node {
         if let Content::Text(text) | Content::Word(text) = &self.content { Some(text) } else { None }
     }
 
+    /// The members that hold a text or a word.
+    pub fn texts(&self) -> Vec<(String, String)> {
+        self.members().iter().filter_map(|member| Some((member.key.clone(), member.text()?.to_owned()))).collect()
+    }
+
     pub fn text_of(&self, key: &str) -> Option<&str> {
         self.get(key)?.text()
     }

@@ -1,18 +1,36 @@
-//! The `mcpreel record … --` before a server's command.
+//! The `mcpreel record … --` before a server's command, or around its URL.
+
+/// The keys that hosts have for a URL, and the flag that stands for each.
+pub(super) const URL_KEYS: [(&str, &str); 3] =
+    [("url", "--url"), ("serverUrl", "--server-url"), ("httpUrl", "--http-url")];
 
 /// As `wrap` writes it, or as a person would.
 #[derive(Debug, Default, PartialEq)]
 pub struct Wrapper {
-    /// How many words it takes up.
+    /// How many words it takes up. Around a URL, that is all of them.
     pub length: usize,
     pub name: Option<String>,
     pub store: Option<String>,
     /// `wrap` writes `--name=NAME` as one word where it had to add `args`, so that `unwrap` knows to remove it.
     pub has_added_args: bool,
+    /// The flags that are about HTTP, with their values.
+    pub(super) http: Vec<(String, String)>,
 }
 
 impl Wrapper {
     pub fn read(words: &[String]) -> Option<Self> {
+        const HTTP_FLAGS: [&str; 10] = [
+            "--url",
+            "--server-url",
+            "--http-url",
+            "--http",
+            "--transport",
+            "--header",
+            "-H",
+            "--header-env",
+            "--bearer-env",
+            "--ca-cert",
+        ];
         let is_ours = |word: &String| {
             let file = word.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
             file.split(['.', '@']).next() == Some("mcpreel")
@@ -28,11 +46,13 @@ impl Wrapper {
             let (flag, attached) =
                 word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
             let value = attached.map(str::to_owned).or_else(|| words.get(at + 1).cloned());
+            let has_value = ["--name", "--db"].contains(&flag) || HTTP_FLAGS.contains(&flag);
             at += 1;
             match flag {
                 "record" if !records => records = true,
                 "--name" => (wrapper.name, wrapper.has_added_args) = (value, attached.is_some()),
                 "--db" => wrapper.store = value,
+                _ if has_value => wrapper.http.push((flag.to_owned(), value?)),
                 "--no-mask" => {}
                 "--" => break,
                 _ => {
@@ -40,9 +60,19 @@ impl Wrapper {
                     break;
                 }
             }
-            at += usize::from(attached.is_none() && ["--name", "--db"].contains(&flag));
+            at += usize::from(attached.is_none() && has_value);
         }
-        (records && at < words.len()).then_some(Self { length: at, ..wrapper })
+        (records && (at < words.len()) != wrapper.url().is_some())
+            .then_some(Self { length: at.min(words.len()), ..wrapper })
+    }
+
+    pub(super) fn values<'a>(&'a self, wanted: &'a str) -> impl Iterator<Item = &'a str> {
+        self.http.iter().filter(move |(flag, _)| flag == wanted).map(|(_, value)| value.as_str())
+    }
+
+    /// The key that the URL had, and the URL.
+    pub(super) fn url(&self) -> Option<(&'static str, &str)> {
+        URL_KEYS.into_iter().chain([("url", "--http")]).find_map(|(key, flag)| Some((key, self.values(flag).next()?)))
     }
 }
 

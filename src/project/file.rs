@@ -17,6 +17,7 @@ use crate::base::yaml::{Document, Editor, Scalar};
 use crate::base::{files, time};
 use crate::protocol::revision;
 use crate::report::{Finding, Level, Rule};
+use crate::transport::http::Endpoint;
 use crate::transport::process::Launch;
 
 pub const FILE_NAME: &str = "mcpreel.yaml";
@@ -47,6 +48,11 @@ const GATE_KEYS: [&str; 5] = ["defaultTarget", "targets", "rules", "budgets", "a
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Entry {
     stdio: Option<CommandLine>,
+    #[serde(alias = "url")]
+    http: Option<String>,
+    sse: Option<String>,
+    headers: BTreeMap<String, Scalar>,
+    ca_cert: Option<PathBuf>,
     env: BTreeMap<String, Scalar>,
     cwd: Option<PathBuf>,
     timeout: Option<Timeout>,
@@ -185,7 +191,7 @@ impl Project {
     /// The named target, or the default one, on top of the common keys.
     pub fn entry(&self, name: Option<&str>) -> Result<Entry> {
         let targets = &self.gate.targets;
-        let only = targets.keys().next().filter(|_| targets.len() == 1 && self.common.stdio.is_none());
+        let only = targets.keys().next().filter(|_| targets.len() == 1 && !self.common.has_server());
         let Some(name) = name.or(self.gate.default_target.as_deref()).or(only.map(String::as_str)) else {
             return Ok(self.common.clone());
         };
@@ -197,8 +203,13 @@ impl Project {
             )
         })?;
         let common = self.common.clone();
+        let server = if own.has_server() { own.clone() } else { common.clone() };
         Ok(Entry {
-            stdio: own.stdio.or(common.stdio),
+            stdio: server.stdio,
+            http: server.http,
+            sse: server.sse,
+            headers: common.headers.into_iter().chain(own.headers).collect(),
+            ca_cert: own.ca_cert.or(common.ca_cert),
             env: common.env.into_iter().chain(own.env).collect(),
             cwd: own.cwd.or(common.cwd),
             timeout: own.timeout.or(common.timeout),
@@ -253,16 +264,35 @@ impl Entry {
             Some(CommandLine::Line(line)) => split_command(line).map_err(|error| error.at(project.path.display()))?,
             Some(CommandLine::Words(words)) => words.iter().map(|word| word.0.clone()).collect(),
         };
+        if [self.stdio.is_some(), self.http.is_some(), self.sse.is_some()].iter().filter(|is_set| **is_set).count() > 1
+        {
+            return Err(Error::usage("a target has more than one of `stdio`, `http` and `sse`", "keep one")
+                .at(project.path.display()));
+        }
+        let expand_all = |table: &BTreeMap<String, Scalar>| {
+            table.iter().map(|(name, value)| Ok((name.clone(), expand(&value.0)?))).collect::<Result<_>>()
+        };
+        let http = match self.http.as_ref().or(self.sse.as_ref()) {
+            None => Endpoint::default(),
+            Some(url) => Endpoint {
+                url: expand(url)?,
+                headers: expand_all(&self.headers)?,
+                ca_cert: self.ca_cert.as_ref().map(|file| project.folder().join(file)),
+                is_sse: self.sse.is_some(),
+                may_sign_in: false,
+            },
+        };
         let launch = Launch {
             command: words.iter().map(|word| expand(word).map(Into::into)).collect::<Result<_>>()?,
-            env: self.env.iter().map(|(name, value)| Ok((name.clone(), expand(&value.0)?))).collect::<Result<_>>()?,
+            env: expand_all(&self.env)?,
+            http,
             cwd: Some(files::resolve(&project.folder().join(self.cwd.as_deref().unwrap_or(Path::new("."))))),
         };
         Ok(Target { launch, revision: self.protocol.clone().map(|revision| revision.0), timeout: self.timeout() })
     }
 
     pub fn has_server(&self) -> bool {
-        self.stdio.is_some()
+        self.stdio.is_some() || self.http.is_some() || self.sse.is_some()
     }
 
     pub fn timeout(&self) -> Option<Duration> {

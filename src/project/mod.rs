@@ -19,7 +19,6 @@ use crate::transport::process::Launch;
 /// A server, and how to speak to it. What is unset is left to a recording, or to the defaults.
 #[derive(Clone, Debug, Default)]
 pub struct Target {
-    /// Its command is empty if none was named.
     pub launch: Launch,
     pub timeout: Option<Duration>,
     pub revision: Option<String>,
@@ -27,16 +26,18 @@ pub struct Target {
 
 impl Target {
     pub fn is_named(&self) -> bool {
-        !self.launch.command.is_empty()
+        self.launch.is_named()
     }
 
     /// This target, with what it leaves open taken from `fallback`.
     pub fn or(self, fallback: Self) -> Self {
+        let is_process = !self.launch.command.is_empty();
         let command = if self.is_named() { self.launch.command } else { fallback.launch.command };
         let launch = Launch {
             command,
             env: [fallback.launch.env, self.launch.env].concat(),
             cwd: self.launch.cwd.or(fallback.launch.cwd),
+            http: if is_process { self.launch.http } else { self.launch.http.or(fallback.launch.http) },
         };
         Self { launch, timeout: self.timeout.or(fallback.timeout), revision: self.revision.or(fallback.revision) }
     }

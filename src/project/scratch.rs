@@ -37,7 +37,7 @@ impl Scratch {
                 .map(|(name, value)| (name.clone(), fill(value)))
                 .chain([(TMP.to_owned(), self.path.clone())])
                 .collect(),
-            cwd: launch.cwd.clone(),
+            ..launch.clone()
         }
     }
 

@@ -22,6 +22,8 @@ named_enum! {
         /// Other text on stdin or stdout, such as a start-up banner.
         Noise = "noise",
         Stderr = "stderr",
+/// An HTTP request or response that carries no message.
+Http = "http",
     }
 }
 

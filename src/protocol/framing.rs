@@ -22,58 +22,70 @@ pub struct Cut {
     pub tail: Vec<u8>,
 }
 
-pub struct LineSplitter {
+/// A message as its pieces arrive. Past the limit, only its length and its end are kept.
+pub struct Gathered {
     limit: usize,
-    unfinished: Vec<u8>,
+    bytes: Vec<u8>,
     cut: Option<Box<Cut>>,
 }
 
-impl LineSplitter {
+impl Gathered {
     pub fn new(limit: usize) -> Self {
-        Self { limit, unfinished: Vec::new(), cut: None }
+        Self { limit, bytes: Vec::new(), cut: None }
     }
 
-    /// Hands over each line that `chunk` completes. Lines that lie wholly within it are not copied.
-    pub fn feed<'a>(&mut self, chunk: &'a [u8], mut take: impl FnMut(Line<'a>)) {
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', chunk) {
-            let piece = &chunk[start..end];
-            if self.unfinished.is_empty() && piece.len() <= self.limit {
-                take(Line { bytes: piece.strip_suffix(b"\r").unwrap_or(piece).into(), cut: None });
-            } else {
-                self.keep(piece);
-                take(self.release());
-            }
-            start = end + 1;
-        }
-        self.keep(&chunk[start..]);
-    }
-
-    /// The last line, if the stream ended without a newline.
-    pub fn finish(&mut self) -> Option<Line<'static>> {
-        (!self.unfinished.is_empty()).then(|| self.release())
-    }
-
-    fn keep(&mut self, piece: &[u8]) {
-        let (fits, excess) = piece.split_at(piece.len().min(self.limit - self.unfinished.len()));
-        self.unfinished.extend_from_slice(fits);
+    pub fn add(&mut self, piece: &[u8]) {
+        let (fits, excess) = piece.split_at(piece.len().min(self.limit - self.bytes.len()));
+        self.bytes.extend_from_slice(fits);
         if excess.is_empty() {
             return;
         }
         let last = |bytes: &[u8]| bytes[bytes.len().saturating_sub(TAIL_BYTES)..].to_vec();
-        let cut = self
-            .cut
-            .get_or_insert_with(|| Box::new(Cut { whole_bytes: self.limit as u64, tail: last(&self.unfinished) }));
+        let cut =
+            self.cut.get_or_insert_with(|| Box::new(Cut { whole_bytes: self.limit as u64, tail: last(&self.bytes) }));
         cut.whole_bytes += excess.len() as u64;
         cut.tail = last(&[last(&cut.tail), last(excess)].concat());
     }
 
-    fn release(&mut self) -> Line<'static> {
-        let mut bytes = std::mem::take(&mut self.unfinished);
+    pub fn is_cut(&self) -> bool {
+        self.cut.is_some()
+    }
+
+    pub fn take(&mut self) -> Line<'static> {
+        let mut bytes = std::mem::take(&mut self.bytes);
         if self.cut.is_none() {
             bytes.pop_if(|last| *last == b'\r');
         }
         Line { bytes: bytes.into(), cut: self.cut.take() }
+    }
+}
+
+pub struct LineSplitter(Gathered);
+
+impl LineSplitter {
+    pub fn new(limit: usize) -> Self {
+        Self(Gathered::new(limit))
+    }
+
+    /// Hands over each line that `chunk` completes. Lines that lie wholly within it are not copied.
+    pub fn feed<'a>(&mut self, chunk: &'a [u8], mut take: impl FnMut(Line<'a>)) {
+        let (unfinished, mut start) = (&mut self.0, 0);
+        for end in memchr::memchr_iter(b'\n', chunk) {
+            let piece = &chunk[start..end];
+            if unfinished.bytes.is_empty() && piece.len() <= unfinished.limit {
+                take(Line { bytes: piece.strip_suffix(b"\r").unwrap_or(piece).into(), cut: None });
+            } else {
+                unfinished.add(piece);
+                take(unfinished.take());
+            }
+            start = end + 1;
+        }
+        unfinished.add(&chunk[start..]);
+    }
+
+    /// The last line, if the stream ended without a newline.
+    pub fn finish(&mut self) -> Option<Line<'static>> {
+        (!self.0.bytes.is_empty()).then(|| self.0.take())
     }
 }
 

@@ -6,6 +6,9 @@ pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
+pub const HEADER_MISMATCH: i64 = -32020;
+/// The other side could not be reached. Like all our own errors, it lies outside the range that JSON-RPC reserves.
+pub const UNREACHABLE: i64 = 1003;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 
 /// What a request came to: the `result` or the `error` of its response.

@@ -4,10 +4,12 @@
 
 pub mod envelope;
 pub mod framing;
+pub mod headers;
 pub mod listing;
 pub mod message;
 pub mod pairing;
 pub mod revision;
+pub mod sse;
 
 /// Declares an enum whose variants have fixed names, in the store and in JSON.
 macro_rules! named_enum {

@@ -88,19 +88,24 @@ struct Open {
     task: Option<Id>,
 }
 
+/// A side of the conversation, and the scope within which its ids are unique.
+type Party = (Sender, u32);
+
 /// The two directions number their requests independently, so each key holds the requester.
 #[derive(Default)]
 pub struct Pairing {
-    open: HashMap<(Sender, Id), Open>,
-    progress: HashMap<(Sender, Id), Place>,
+    open: HashMap<(Party, Id), Open>,
+    progress: HashMap<(Party, Id), Place>,
     tasks: HashMap<(Sender, Id), Place>,
     /// Calls that wait for a retry, by fingerprint and `requestState`, oldest first.
     waiting: HashMap<(u64, Option<Id>), Vec<Place>>,
 }
 
 impl Pairing {
-    pub fn observe(&mut self, sender: Sender, place: Place, message: &Envelope<'_>) -> Link {
-        let peer = if sender == Sender::Client { Sender::Server } else { Sender::Client };
+    /// Over HTTP without a session, a client's ids are unique only within one exchange, which is then the `scope`.
+    pub fn observe(&mut self, sender: Sender, scope: u32, place: Place, message: &Envelope<'_>) -> Link {
+        let (client, server) = ((Sender::Client, scope), (Sender::Server, 0));
+        let (sender, peer) = if sender == Sender::Client { (client, server) } else { (server, client) };
         match (message.kind(), message.id) {
             (Kind::Request, Some(id)) => self.request(sender, id.id(), place, message),
             (Kind::Response, Some(id)) => self.response(peer, id.id(), place, message),
@@ -110,11 +115,21 @@ impl Pairing {
         .unwrap_or_default()
     }
 
-    fn request(&mut self, requester: Sender, id: Id, place: Place, message: &Envelope<'_>) -> Option<Link> {
+    /// Ends a request of the client that will get no response, unless it has had one. `place` is what says so.
+    pub fn abandon(&mut self, scope: u32, id: Id, place: Place, status: Status) -> Option<Link> {
+        let open = self.open.remove(&((Sender::Client, scope), id))?;
+        open.progress_token.map(|token| self.progress.remove(&((Sender::Client, scope), token)));
+        let status = if open.role == Role::Probe && status == Status::Error { Status::Refused } else { status };
+        let ended = |request| outcome(request, status, Some(place.seq), place);
+        let outcomes = [Some(ended(open.request)), (open.role == Role::Retry).then(|| ended(open.call))];
+        Some(Link { parent: Some(open.request.seq), outcomes, ..Link::default() })
+    }
+
+    fn request(&mut self, requester: Party, id: Id, place: Place, message: &Envelope<'_>) -> Option<Link> {
         let fields = &message.fields;
         let fingerprint = fingerprint(message);
         let task = fields.task_id.map(Raw::id);
-        let task_call = || task.clone().and_then(|task| self.tasks.get(&(requester, task)).copied());
+        let task_call = || task.clone().and_then(|task| self.tasks.get(&(requester.0, task)).copied());
         let (role, call) = match message.method() {
             "server/discover" => (Role::Probe, None),
             "subscriptions/listen" => (Role::Listen, None),
@@ -164,7 +179,7 @@ impl Pairing {
         call
     }
 
-    fn response(&mut self, requester: Sender, id: Id, place: Place, message: &Envelope<'_>) -> Option<Link> {
+    fn response(&mut self, requester: Party, id: Id, place: Place, message: &Envelope<'_>) -> Option<Link> {
         let open = self.open.remove(&(requester, id))?;
         let fields = &message.fields;
         let result_type = fields.result_type.and_then(Raw::text);
@@ -181,7 +196,7 @@ impl Pairing {
                 Status::InputRequired
             }
             Some(task) => {
-                self.tasks.insert((requester, task.id()), open.call);
+                self.tasks.insert((requester.0, task.id()), open.call);
                 Status::Working
             }
             None => Status::Ok,
@@ -196,7 +211,7 @@ impl Pairing {
         };
         // A finished task of 2025-11-25 still owes its result, so it stays known.
         if let Some(task) = open.task.filter(|_| open.role == Role::TaskResult || fields.result.is_some()) {
-            self.tasks.remove(&(requester, task));
+            self.tasks.remove(&(requester.0, task));
         }
         let own =
             Outcome { is_retry: open.role == Role::Retry, ..outcome(open.request, status, Some(place.seq), place) };
@@ -206,7 +221,7 @@ impl Pairing {
         Some(Link { parent: Some(open.request.seq), outcomes: [Some(own), of_call], ..Link::default() })
     }
 
-    fn notification(&mut self, sender: Sender, peer: Sender, place: Place, message: &Envelope<'_>) -> Option<Link> {
+    fn notification(&mut self, sender: Party, peer: Party, place: Place, message: &Envelope<'_>) -> Option<Link> {
         let fields = &message.fields;
         let (parent, outcomes) = match message.method() {
             "notifications/cancelled" => {
@@ -225,7 +240,7 @@ impl Pairing {
             }
             "notifications/progress" => (*self.progress.get(&(peer, fields.progress_token?.id()))?, [None, None]),
             "notifications/tasks" | "notifications/tasks/status" => {
-                let call = *self.tasks.get(&(peer, fields.task_id?.id()))?;
+                let call = *self.tasks.get(&(peer.0, fields.task_id?.id()))?;
                 (call, [None, task_status(fields).map(|status| outcome(call, status, Some(place.seq), place))])
             }
             _ => (self.open.get(&(peer, fields.meta().meta_subscription_id?.id()))?.request, [None, None]),
@@ -281,7 +296,7 @@ mod tests {
         let (mut pairing, mut calls) = (Pairing::default(), BTreeMap::new());
         for (seq, line) in (1..).zip(transcript.trim().lines().map(str::trim)) {
             let sender = if line.starts_with('>') { Sender::Client } else { Sender::Server };
-            let link = pairing.observe(sender, Place { seq, at: 0 }, &Envelope::read(&line[1..]));
+            let link = pairing.observe(sender, 0, Place { seq, at: 0 }, &Envelope::read(&line[1..]));
             calls.extend(link.status.filter(|_| !link.is_retry).map(|status| (seq, (status, None))));
             for outcome in link.outcomes.into_iter().flatten() {
                 calls.entry(outcome.request).and_modify(|call| *call = (outcome.status, outcome.response));

@@ -6,8 +6,14 @@ const LAUNCHERS: [&str; 22] = [
 ];
 const ANONYMOUS: [&str; 8] = ["index", "main", "cli", "dist", "build", "src", "bin", "lib"];
 
+/// The host of a URL, or what a command runs.
+pub fn of(words: &[String]) -> String {
+    let host = words.first().and_then(|url| url.split_once("://")).and_then(|(_, rest)| rest.split(['/', '?']).next());
+    host.map_or_else(|| from_command(words), str::to_owned)
+}
+
 /// The package or script that a command runs: `server-memory` for `npx -y @scope/server-memory@1.2`.
-pub fn from_command(words: &[String]) -> String {
+fn from_command(words: &[String]) -> String {
     let is_operand = |word: &&String| !word.starts_with('-') && !word.contains(['=', '[']) && *word != "/c";
     let mut names = words.iter().filter(is_operand).filter_map(|word| last_telling_part(word));
     let first = names.clone().next();

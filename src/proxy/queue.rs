@@ -8,7 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::base::time::{self, Micros};
-use crate::protocol::Sender;
+use crate::transport::http::Tag;
 
 /// The most that one read takes from a pipe.
 pub const CHUNK_BYTES: usize = 64 << 10;
@@ -22,14 +22,14 @@ const MAX_BLOCKS: usize = 192;
 #[derive(Default)]
 pub struct Block {
     bytes: Vec<u8>,
-    chunks: Vec<(Sender, Micros, usize)>,
+    chunks: Vec<(Tag, Micros, usize)>,
 }
 
 impl Block {
-    pub fn chunks(&self) -> impl Iterator<Item = (Sender, Micros, &[u8])> {
+    pub fn chunks(&self) -> impl Iterator<Item = (Tag, Micros, &[u8])> {
         self.chunks
             .iter()
-            .scan(0, |start, &(sender, at, end)| Some((sender, at, &self.bytes[std::mem::replace(start, end)..end])))
+            .scan(0, |start, &(tag, at, end)| Some((tag, at, &self.bytes[std::mem::replace(start, end)..end])))
     }
 
     fn has_room(&self, bytes: usize) -> bool {
@@ -69,7 +69,7 @@ impl Queue {
     }
 
     /// Waits while the queue is full.
-    pub fn push(&self, sender: Sender, bytes: &[u8]) {
+    pub fn push(&self, tag: Tag, bytes: &[u8]) {
         let at = time::now();
         let mut state = self.lock();
         if !state.filled.back().is_some_and(|block| block.has_room(bytes.len())) {
@@ -89,7 +89,7 @@ impl Queue {
         }
         if let Some(block) = state.filled.back_mut() {
             block.bytes.extend_from_slice(bytes);
-            block.chunks.push((sender, at, block.bytes.len()));
+            block.chunks.push((tag, at, block.bytes.len()));
         }
         if std::mem::take(&mut state.recorder_sleeps) {
             self.needs_recorder.notify_one();

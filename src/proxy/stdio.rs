@@ -14,6 +14,7 @@ use super::queue::{CHUNK_BYTES, Queue};
 use super::{Job, Recorder};
 use crate::base::error::Result;
 use crate::protocol::Sender;
+use crate::transport::http::Tag;
 use crate::transport::process::{Tree, exit_code};
 
 /// From SIGTERM to SIGKILL.
@@ -33,7 +34,7 @@ pub fn relay(job: Job) -> Result<ExitStatus> {
         Err(cause) => {
             // Stored like the server's own last words, since a host may hide our stderr.
             let error = job.launch.failure(&cause);
-            recorder.queue.push(Sender::Stderr, format!("mcpreel: {}\n", error.message).as_bytes());
+            recorder.queue.push(Tag::stream(Sender::Stderr), format!("mcpreel: {}\n", error.message).as_bytes());
             recorder.start(job);
             recorder.finish(error.exit as i32);
             return Err(error);
@@ -123,7 +124,7 @@ impl Pump {
                 };
                 delivering.store(true, Relaxed);
                 // Queued first, so that no response can overtake its request.
-                queue.push(sender, chunk);
+                queue.push(Tag::stream(sender), chunk);
                 if to.write_all(chunk).is_err() {
                     break;
                 }

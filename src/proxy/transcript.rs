@@ -1,150 +1,94 @@
-//! Turns the chunks of one session into rows: split, masked, read and paired. No I/O.
+//! Turns the lines of one session into rows: read, paired and counted. No I/O.
 
-use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use crate::base::time::Micros;
-use crate::protocol::envelope::{Envelope, Kind, Raw, batch_members};
-use crate::protocol::framing::{Cut, Line, LineSplitter};
+use super::lines::Origin;
+use crate::protocol::envelope::{Envelope, Id, Kind, Raw, batch_members};
 use crate::protocol::pairing::{Outcome, Pairing, Place, Status};
 use crate::protocol::{Sender, listing};
-use crate::secrets::Masker;
 use crate::store::{Activity, Header, Row, flag};
 
-const MAX_STDERR_LINE_BYTES: usize = 64 << 10;
 /// Bounds what is exempt from trimming, when a client never gets past listing.
 const MAX_OPENING_REQUESTS: usize = 32;
 const MAX_LABEL_BYTES: usize = 100;
 
 pub struct Transcript {
-    /// By sender.
-    splitters: [LineSplitter; 3],
-    masker: Option<Masker>,
     pairing: Pairing,
     opening_requests: HashSet<u64>,
+    /// The request of each HTTP exchange that is under way.
+    carried: HashMap<u32, Id>,
     /// The header's name is a guess, which the server's own name replaces.
     name_is_guessed: bool,
     pub header: Header,
 }
 
-/// Whole, masked lines.
-#[derive(Default)]
-pub struct Lines<'a> {
-    texts: Vec<Cow<'a, str>>,
-    origins: Vec<Origin>,
-}
-
-struct Origin {
-    sender: Sender,
-    at: Micros,
-    flags: u8,
-    /// The length on the wire, and the last bytes.
-    cut: Option<Box<(u64, String)>>,
-}
-
 /// What a batch of lines adds to the store.
+#[derive(Default)]
 pub struct Entries<'a> {
     pub rows: Vec<Row<'a>>,
     /// For requests of earlier batches.
     pub outcomes: Vec<Outcome>,
 }
 
-impl<'a> Lines<'a> {
-    fn add(&mut self, sender: Sender, at: Micros, line: Line<'a>) {
-        if line.bytes.trim_ascii_start().is_empty() {
-            return;
-        }
-        let bytes = if line.cut.is_some() { without_last_word(line.bytes.into_owned()).into() } else { line.bytes };
-        let decoded = match bytes {
-            Cow::Borrowed(bytes) => std::str::from_utf8(bytes).map(Cow::Borrowed).map_err(|_| Cow::Borrowed(bytes)),
-            Cow::Owned(bytes) => String::from_utf8(bytes).map(Cow::Owned).map_err(|error| error.into_bytes().into()),
-        };
-        let flags = if decoded.is_ok() { 0 } else { flag::NOT_UTF8 };
-        let cut = line.cut.map(|cut| {
-            let Cut { whole_bytes, tail } = *cut;
-            Box::new((whole_bytes, String::from_utf8_lossy(&tail).into_owned()))
-        });
-        self.texts.push(decoded.unwrap_or_else(|bytes| String::from_utf8_lossy(&bytes).into_owned().into()));
-        self.origins.push(Origin { sender, at, flags, cut });
-    }
-}
-
-/// A cut may fall within a character, or within a secret that could then not be recognised.
-fn without_last_word(mut bytes: Vec<u8>) -> Vec<u8> {
-    let word = bytes.iter().rev().take(4096).take_while(|byte| !b" \",".contains(byte)).count();
-    let end = (0..=bytes.len() - word).rev().find(|end| bytes.get(*end).is_none_or(|byte| byte & 0xc0 != 0x80));
-    bytes.truncate(end.unwrap_or(0));
-    bytes
-}
-
 impl Transcript {
-    pub fn new(header: Header, name_is_guessed: bool, masker: Option<Masker>, max_message_bytes: usize) -> Self {
-        let splitters = [max_message_bytes, max_message_bytes, MAX_STDERR_LINE_BYTES].map(LineSplitter::new);
+    pub fn new(header: Header, name_is_guessed: bool) -> Self {
         Self {
-            splitters,
-            masker,
             pairing: Pairing::default(),
             opening_requests: HashSet::new(),
+            carried: HashMap::new(),
             name_is_guessed,
             header,
         }
     }
 
-    pub fn lines<'a>(&mut self, chunks: impl Iterator<Item = (Sender, Micros, &'a [u8])>) -> Lines<'a> {
-        let mut lines = Lines::default();
-        for (sender, at, chunk) in chunks {
-            self.splitters[sender as usize].feed(chunk, |line| lines.add(sender, at, line));
+    pub fn add<'a>(&mut self, entries: &mut Entries<'a>, text: &'a str, origin: &'a Origin) {
+        if origin.sender == Sender::Stderr {
+            self.enter(entries, origin, text, &Envelope::default(), 0);
+        } else if let Some(cut) = &origin.cut {
+            self.enter(entries, origin, text, &Envelope::read_cut(text, &cut.1), 0);
+        } else if let Some(members) = batch_members(text) {
+            members
+                .into_iter()
+                .for_each(|member| self.enter(entries, origin, member, &Envelope::read(member), flag::IN_BATCH));
+        } else {
+            self.enter(entries, origin, text, &Envelope::read(text), 0);
         }
-        self.masked(lines)
-    }
-
-    /// The lines that never got their newline.
-    pub fn last_lines(&mut self, at: Micros) -> Lines<'static> {
-        let mut lines = Lines::default();
-        for sender in [Sender::Client, Sender::Server, Sender::Stderr] {
-            self.splitters[sender as usize].finish().into_iter().for_each(|line| lines.add(sender, at, line));
-        }
-        self.masked(lines)
-    }
-
-    fn masked<'a>(&mut self, mut lines: Lines<'a>) -> Lines<'a> {
-        if let Some(masker) = &mut self.masker {
-            masker.mask_all(&mut lines.texts);
-        }
-        lines
-    }
-
-    pub fn entries<'a>(&mut self, lines: &'a Lines<'_>) -> Entries<'a> {
-        let mut entries = Entries { rows: Vec::with_capacity(lines.texts.len()), outcomes: Vec::new() };
-        for (text, origin) in lines.texts.iter().zip(&lines.origins) {
-            if origin.sender == Sender::Stderr {
-                self.enter(&mut entries, origin, text, &Envelope::default(), 0);
-            } else if let Some(cut) = &origin.cut {
-                self.enter(&mut entries, origin, text, &Envelope::read_cut(text, &cut.1), 0);
-            } else if let Some(members) = batch_members(text) {
-                members.into_iter().for_each(|member| {
-                    self.enter(&mut entries, origin, member, &Envelope::read(member), flag::IN_BATCH)
-                });
-            } else {
-                self.enter(&mut entries, origin, text, &Envelope::read(text), 0);
-            }
-        }
-        entries
     }
 
     fn enter<'a>(
         &mut self,
         entries: &mut Entries<'a>,
-        origin: &Origin,
+        origin: &'a Origin,
         body: &'a str,
         message: &Envelope<'a>,
         mut flags: u8,
     ) {
         let Origin { sender, at, .. } = *origin;
-        let seq = self.header.last_seq + 1;
+        let (place, http) = (Place { seq: self.header.last_seq + 1, at }, origin.http.as_deref());
+        let kind = match message.kind() {
+            _ if sender == Sender::Stderr => Kind::Stderr,
+            Kind::Noise | Kind::Invalid if http.is_some_and(|http| !http.should_be_message) => Kind::Http,
+            kind => kind,
+        };
+        let mut link = self.pairing.observe(sender, http.map_or(0, |http| http.scope), place, message);
+        if let Some(http) = http {
+            self.carried.extend(
+                message
+                    .id
+                    .filter(|_| sender == Sender::Client && kind == Kind::Request)
+                    .map(|id| (http.exchange, id.id())),
+            );
+            let request = http.is_last.then(|| self.carried.remove(&http.exchange)).flatten();
+            match request.zip(http.failure).and_then(|(id, status)| self.pairing.abandon(http.scope, id, place, status))
+            {
+                Some(abandoned) => link = abandoned,
+                // The end of a stream is news only if it leaves a request unanswered.
+                None if http.is_bare_end => return,
+                None => {}
+            }
+        }
+        let seq = place.seq;
         (self.header.last_seq, self.header.last_at) = (seq, at);
-        let kind = if sender == Sender::Stderr { Kind::Stderr } else { message.kind() };
-        let link = self.pairing.observe(sender, Place { seq, at }, message);
 
         if sender == Sender::Client && matches!(kind, Kind::Request | Kind::Notification) {
             self.note_client(seq, kind, message);
@@ -184,6 +128,7 @@ impl Transcript {
             status: link.status,
             response: None,
             duration: None,
+            http: http.and_then(|http| http.head.as_deref()),
             body,
         });
     }

@@ -1,5 +1,6 @@
 //! What a host's config knows of a recorded server, so that nothing has to be typed again.
 
+use super::file::Recording;
 use super::pattern::{Part, Template, Values};
 use crate::hosts::{self, Choice};
 use crate::project::masker_for;
@@ -34,17 +35,22 @@ pub fn variables_of_session(header: &Header, given: &[(String, String)]) -> Vec<
     if alike.all(|other| other == first) { first } else { Vec::new() }
 }
 
-/// The variables that a wrapped entry gives to this very command, in its environment or in its arguments.
-pub fn variables_of_command(command: &[Template], folders: &Values) -> Vec<(String, String)> {
+/// The variables that a wrapped entry gives to this very server, in its environment, its arguments or its headers.
+pub fn variables_of_recording(recording: &Recording, folders: &Values) -> Vec<(String, String)> {
     let found = hosts::find(&Choice::default());
     let launches = found
         .entries()
         .filter(|(_, entry)| entry.wrapper().is_some())
         .filter_map(|(config, entry)| config.launch(entry, &[]).ok());
-    let mut alike = launches.filter(|launch| launch.command.len() == command.len()).filter_map(|launch| {
+    let templates: Vec<&Template> = recording.command.iter().chain(&recording.url).collect();
+    let mut alike = launches.filter(|launch| launch.words().len() == templates.len()).filter_map(|launch| {
         let mut variables = launch.env.clone();
-        for (index, (template, word)) in command.iter().zip(launch.words()).enumerate() {
-            // What varies must not be able to stand for another program.
+        let headers = recording.headers.iter().filter_map(|(name, template)| {
+            let (_, value) = launch.http.headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name))?;
+            Some((template, value.clone()))
+        });
+        for (index, (template, word)) in templates.iter().copied().zip(launch.words()).chain(headers).enumerate() {
+            // What varies must not be able to stand for another program or host.
             let is_fixed = |part: &Part| matches!(part, Part::Text(_) | Part::Bound(_));
             template
                 .parts()

@@ -26,6 +26,9 @@ pub struct Recording {
     /// Relative to the file.
     pub cwd: Option<Template>,
     pub env: Vec<(String, Template)>,
+    /// In place of a command.
+    pub url: Option<Template>,
+    pub headers: Vec<(String, Template)>,
     pub setup: Option<String>,
     /// What `{{project}}` stands for, relative to the file.
     pub project: Option<String>,
@@ -63,6 +66,8 @@ struct WrittenServer {
     command: Vec<Scalar>,
     cwd: Option<String>,
     env: BTreeMap<String, Scalar>,
+    url: Option<String>,
+    headers: BTreeMap<String, Scalar>,
 }
 
 impl Recording {
@@ -104,10 +109,22 @@ impl Recording {
                 .map_err(|cause| document.mistake(&at, format!("step {}: {cause}", index + 1), HELP))
         };
         let protocol = written.protocol.as_deref().map(revision::parse).transpose();
+        if written.server.url.is_some() && !written.server.command.is_empty() {
+            return Err(document.mistake(
+                &root.key("server"),
+                "the server has both a `command` and a `url`",
+                "keep one",
+            ));
+        }
+        let templates = |table: BTreeMap<String, Scalar>| {
+            table.into_iter().map(|(name, value)| (name, Template::parse(&value.0))).collect()
+        };
         let recording = Self {
             command: written.server.command.iter().map(|word| Template::parse(&word.0)).collect(),
             cwd: written.server.cwd.as_deref().map(Template::parse),
-            env: written.server.env.into_iter().map(|(name, value)| (name, Template::parse(&value.0))).collect(),
+            env: templates(written.server.env),
+            url: written.server.url.as_deref().map(Template::parse),
+            headers: templates(written.server.headers),
             setup: written.setup,
             project: written.project,
             protocol: protocol.map_err(|cause| {
@@ -153,8 +170,13 @@ impl Recording {
         Ok(())
     }
 
-    fn launch_parts(&self) -> impl Iterator<Item = &Part> {
-        self.command.iter().chain(&self.cwd).chain(self.env.iter().map(|(_, value)| value)).flat_map(Template::parts)
+    pub fn names_server(&self) -> bool {
+        !self.command.is_empty() || self.url.is_some()
+    }
+
+    pub fn launch_parts(&self) -> impl Iterator<Item = &Part> {
+        let values = self.env.iter().chain(&self.headers).map(|(_, value)| value);
+        self.command.iter().chain(&self.cwd).chain(&self.url).chain(values).flat_map(Template::parts)
     }
 
     /// The parts of all that is said in a run.
@@ -169,7 +191,10 @@ impl Recording {
     }
 
     pub fn to_yaml(&self) -> String {
-        let env: Map<_, _> = self.env.iter().map(|(name, value)| (name.clone(), value.to_string().into())).collect();
+        let table = |table: &[(String, Template)]| {
+            (!table.is_empty())
+                .then(|| table.iter().map(|(name, value)| (name.clone(), value.to_string())).collect::<Value>())
+        };
         let uses_project = self
             .launch_parts()
             .chain(self.traffic_parts())
@@ -182,9 +207,11 @@ impl Recording {
             "verified": self.is_unverified.then_some(false),
             "project": self.project.as_ref().filter(|_| uses_project),
             "server": without_blanks(json!({
-                "command": self.command.iter().map(Template::to_string).collect::<Value>(),
+                "command": (!self.command.is_empty()).then(|| self.command.iter().map(Template::to_string).collect::<Value>()),
                 "cwd": self.cwd.as_ref().map(Template::to_string),
-                "env": Some(env).filter(|env| !env.is_empty()),
+                "env": table(&self.env),
+                "url": self.url.as_ref().map(Template::to_string),
+                "headers": table(&self.headers),
             })),
             "setup": self.setup,
             "protocol": self.protocol,

@@ -9,6 +9,7 @@
 //!
 //! `source`, `stage`, `player`, `replay`, `suite`, `save` and `mock::serve` do the I/O. The rest is pure.
 
+mod address;
 pub mod configured;
 mod expect;
 mod file;

@@ -10,7 +10,7 @@ use super::pattern::{Hole, Part, Pattern, Shape, Values};
 use super::player::{Played, Player};
 use super::stage::Stage;
 use super::step::Step;
-use crate::base::error::Result;
+use crate::base::error::{Exit, Result};
 use crate::base::json::JsonPath;
 use crate::base::text::command_line;
 use crate::base::time;
@@ -120,6 +120,10 @@ impl<'a> Referee<'a> {
                 findings.push(if was_reported { blocked } else { Finding { level: Level::Error, ..blocked } });
             }
             Played::Failed(Failure::Confusing(_)) if !step.is_compared() => {}
+            Played::Failed(Failure::Transport(error)) if error.exit == Exit::SignIn => {
+                findings.push(Finding { fix: error.help, ..finding(Rule::SignInNeeded, error.message) });
+                self.lost_at = Some(index);
+            }
             Played::Failed(failure) => {
                 findings.push(finding(Rule::NoAnswer, player.client.explain(&step.method, &failure).await.message));
                 self.silent_steps += usize::from(matches!(failure, Failure::Timeout(_)));

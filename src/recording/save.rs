@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::Source;
+use super::address::Address;
 use super::file::Recording;
 use super::learn::{self, Circumstances, Learner};
 use super::observation::Observation;
@@ -101,10 +102,13 @@ pub async fn save(store: &Store, session: &Session, request: &Request, on_run: &
     let (mut script, left_out) = read_script(store, session, &request.filter, &mut masker)?;
     let mut calls = std::mem::take(&mut script.calls);
     supplied::mask_earlier_mentions(&mut calls, &fingerprinter);
-    let variables = supplied::variables(&header, &calls, &available, &fingerprinter);
+    let address = header
+        .url()
+        .map(|url| Address::new(url, script.heads.as_ref(), &request.target.launch.http.headers, &mut masker));
+    let variables = supplied::variables(&header, address.as_ref(), &calls, &available, &fingerprinter);
     let mut saver =
         Saver { header: &header, path: &request.output, calls, variables, masker, head: Recording::default() };
-    saver.describe(script, request);
+    saver.describe(script, address, request);
 
     let (mut evidence, mut failure) = (Vec::new(), None);
     if request.verify {
@@ -133,7 +137,7 @@ pub async fn save(store: &Store, session: &Session, request: &Request, on_run: &
         .header
         .secret_names
         .iter()
-        .filter(|name| available.iter().all(|(set, _)| set != *name))
+        .filter(|name| header.url().is_none() && available.iter().all(|(set, _)| set != *name))
         .cloned()
         .collect();
     Ok(Saved {
@@ -217,7 +221,7 @@ fn project_folder(file_folder: &Path) -> PathBuf {
 }
 
 impl Saver<'_> {
-    fn describe(&mut self, script: Script, request: &Request) {
+    fn describe(&mut self, script: Script, address: Option<Address>, request: &Request) {
         let folder = files::resolve(self.path).parent().map(Path::to_owned).unwrap_or_default();
         let project = project_folder(&folder);
         self.head.project = Some(files::relative(&project, &folder));
@@ -235,7 +239,13 @@ impl Saver<'_> {
             Pattern::Text(template) => template,
             _ => Template::literal(text),
         };
-        let command = header.command.iter().map(|word| template(word)).collect();
+        let command = header.command.iter().filter(|_| address.is_none()).map(|word| template(word)).collect();
+        let url = address.as_ref().map(|address| template(&address.url));
+        let headers = address
+            .iter()
+            .flat_map(|address| &address.headers)
+            .map(|(name, value)| (name.clone(), template(value)))
+            .collect();
         let cwd = request.target.launch.cwd.as_deref().map_or_else(|| PathBuf::from(&header.cwd), files::resolve);
         let cwd = if cwd.starts_with(&project) {
             Template::literal(&files::relative(&cwd, &folder))
@@ -251,8 +261,10 @@ impl Saver<'_> {
         let roots = script.roots.map(|roots| learner.supplied(&roots));
         self.head = Recording {
             command,
-            cwd: Some(cwd),
-            env: env.into_iter().collect(),
+            cwd: url.is_none().then_some(cwd),
+            env: env.into_iter().filter(|_| url.is_none()).collect(),
+            url,
+            headers,
             // The shell will put the variables back.
             setup: request.setup.as_ref().map(|setup| masks_as_variables(&self.masker.mask_definition(setup))),
             protocol: self.header.protocol.clone(),
@@ -310,7 +322,12 @@ impl Saver<'_> {
         // What the file holds must be enough, so only the values of its variables are passed on.
         let mut target = request.target.clone();
         target.launch.env.retain(|(name, _)| {
-            self.head.env.iter().any(|(known, value)| known == name && value.parts() == [Part::Variable(name.clone())])
+            self.head.url.is_some()
+                || self
+                    .head
+                    .env
+                    .iter()
+                    .any(|(known, value)| known == name && value.parts() == [Part::Variable(name.clone())])
         });
         target.launch.env.retain(|(name, value)| *value != format!("${{{name}}}"));
         target.launch.cwd = None;
@@ -397,12 +414,7 @@ fn summary(recording: &Recording) -> Saved {
             }
         }
     }
-    let parts = recording
-        .command
-        .iter()
-        .chain(recording.env.iter().map(|(_, value)| value))
-        .flat_map(Template::parts)
-        .chain(recording.traffic_parts());
+    let parts = recording.launch_parts().chain(recording.traffic_parts());
     saved.variables = parts
         .filter_map(|part| if let Part::Variable(name) = part { Some(name.clone()) } else { None })
         .filter(|name| name != TMP)

@@ -45,6 +45,8 @@ pub struct Script {
     pub identity: Option<Identity>,
     pub greeting: Option<Greeting>,
     pub roots: Option<Value>,
+    /// The HTTP heads of the client's first request, and of its newest.
+    pub heads: Option<[String; 2]>,
     pub calls: Vec<Call>,
     pub omissions: Vec<Omission>,
     /// For the first request of each call: its place in `calls`, and the questions that wait for an answer.
@@ -66,6 +68,13 @@ impl Script {
         let (mut body, response_body) =
             (body.unwrap_or_default(), response_body.and_then(Result::ok).unwrap_or_default());
         let params = body.get_mut("params").map(Value::take).unwrap_or_default();
+        let is_mcp = |head: &&String| {
+            message.sender == Sender::Client
+                && (message.kind == Kind::Request || head.contains("\naccept: text/event-stream"))
+        };
+        if let Some(head) = message.http.as_ref().filter(is_mcp) {
+            self.heads.get_or_insert_with(|| [head.clone(), String::new()])[1].clone_from(head);
+        }
         match (message.sender, message.kind, message.parent) {
             (Sender::Client, Kind::Request, Some(call)) => {
                 self.answer(call, &params["inputResponses"]);
@@ -141,6 +150,7 @@ impl Script {
             }
             (_, Some(Status::Ok | Status::Error), None) => ("its response was lost".to_owned(), true),
             (_, Some(Status::Cancelled | Status::CancelledLate), _) => ("it was cancelled".to_owned(), false),
+            (_, _, Some(last)) if last.kind == Kind::Http => ("it was refused or cut off over HTTP".to_owned(), false),
             _ => ("it never came to a result".to_owned(), false),
         };
         let call = format!("{method} {}", message.name.as_deref().unwrap_or_default()).trim_end().to_owned();
@@ -185,7 +195,7 @@ impl Script {
 
 fn parse(message: &Message) -> Result<Value, String> {
     match message.cut_from {
-        _ if message.sender == Sender::Stderr => Ok(Value::Null),
+        _ if matches!(message.kind, Kind::Stderr | Kind::Http) => Ok(Value::Null),
         Some(_) => Err("it was too large, and was stored cut".to_owned()),
         None if message.flags & flag::NOT_UTF8 != 0 => Err("it is not UTF-8".to_owned()),
         None => serde_json::from_str(&message.body).map_err(|cause| format!("it cannot be read: {cause}")),

@@ -14,6 +14,7 @@ use crate::base::text::clip;
 use crate::project::variables::TMP;
 use crate::project::{Scratch, Target, masker_for};
 use crate::secrets::Masker;
+use crate::transport::http::Endpoint;
 use crate::transport::process::{Launch, exit_code};
 
 pub struct Stage {
@@ -47,7 +48,7 @@ impl Stage {
     /// Fails, and starts nothing, if a variable is not set.
     pub fn prepare(recording: &Recording, path: &Path, target: &Target) -> Result<Self> {
         let scratch = Scratch::new()?;
-        let Launch { command: named, env: given, .. } = scratch.fill(&target.launch);
+        let Launch { command: named, env: given, http, .. } = scratch.fill(&target.launch);
         let lookup = |name: &str| {
             given
                 .iter()
@@ -56,25 +57,37 @@ impl Stage {
                 .or_else(|| std::env::var(name).ok())
         };
 
-        let own_env = || recording.env.iter().filter(|(name, _)| given.iter().all(|(other, _)| other != name));
-        let own_command = recording.command.iter().filter(|_| !target.is_named());
-        let parts = own_command
+        let mut values = folders(recording, path);
+        let is_remote = !http.url.is_empty() || (named.is_empty() && recording.url.is_some());
+        let own_url = Endpoint {
+            url: recording.url.as_ref().map(|url| url.show(&values)).unwrap_or_default(),
+            ..Endpoint::default()
+        };
+        let sends_own_headers = is_remote && (http.url.is_empty() || own_url.shares_origin(&http.url));
+        let own_env =
+            || recording.env.iter().filter(|(name, _)| !is_remote && given.iter().all(|(other, _)| other != name));
+        let own_headers = || {
+            recording.headers.iter().filter(|(name, _)| {
+                sends_own_headers && http.headers.iter().all(|(other, _)| !other.eq_ignore_ascii_case(name))
+            })
+        };
+        let own_words = recording.command.iter().chain(&recording.url).filter(|_| !target.is_named());
+        let parts = own_words
             .chain(&recording.cwd)
-            .chain(own_env().map(|(_, value)| value))
+            .chain(own_env().chain(own_headers()).map(|(_, value)| value))
             .flat_map(Template::parts)
             .chain(recording.traffic_parts());
         let needed: BTreeSet<&str> = parts
             .filter_map(|part| if let Part::Variable(name) = part { Some(name.as_str()) } else { None })
             .chain([TMP])
             .collect();
-        let mut values = folders(recording, path);
         // CI gives an empty value for a secret that it lacks.
         values.variables = needed
             .iter()
             .filter_map(|name| Some(((*name).to_owned(), lookup(name).filter(|value| !value.is_empty())?)))
             .collect();
         if needed.len() > values.variables.len() {
-            let configured = configured::variables_of_command(&recording.command, &folders(recording, path));
+            let configured = configured::variables_of_recording(recording, &folders(recording, path));
             for (name, value) in configured
                 .into_iter()
                 .filter(|(name, value)| needed.contains(name.as_str()) && !value.is_empty() && !target.is_named())
@@ -90,20 +103,26 @@ impl Stage {
         let folder = files::resolve(path).parent().map(Path::to_owned).unwrap_or_default();
         let own_cwd =
             files::resolve(&folder.join(recording.cwd.as_ref().map(|cwd| cwd.show(&values)).unwrap_or_default()));
-        let own_command: Vec<_> = recording.command.iter().map(|word| word.show(&values).into()).collect();
-        let is_own_server = named.is_empty() || named == own_command;
-        let launch = Launch {
-            cwd: target.launch.cwd.clone().or(named.is_empty().then(|| own_cwd.clone())),
-            command: if named.is_empty() { own_command } else { named },
-            env: own_env()
-                .map(|(name, value)| (name.clone(), value.show(&values)))
-                .chain(given.iter().cloned())
-                .collect(),
+        let show = |(name, value): &(String, Template)| (name.clone(), value.show(&values));
+        let own = Launch {
+            command: recording.command.iter().map(|word| word.show(&values).into()).collect(),
+            env: own_env().map(show).collect(),
+            cwd: (!target.is_named()).then(|| own_cwd.clone()),
+            http: Endpoint {
+                url: recording.url.as_ref().map(|url| url.show(&values)).unwrap_or_default(),
+                headers: own_headers().map(show).collect(),
+                ..Endpoint::default()
+            },
         };
-        if launch.command.is_empty() {
+        let own_words = own.words();
+        let launch = Target { launch: scratch.fill(&target.launch), ..Target::default() }
+            .or(Target { launch: own, ..Target::default() })
+            .launch;
+        let is_own_server = launch.words() == own_words;
+        if !launch.is_named() {
             return Err(Error::usage(
                 "the file names no server",
-                "give one after `--`, or name a default target in mcpreel.yaml",
+                "give one after `--` or with --url, or name a default target in mcpreel.yaml",
             ));
         }
         let (mut masker, _) = masker_for(&launch)?;

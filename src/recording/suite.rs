@@ -105,7 +105,7 @@ impl Suite {
     async fn run_file(&self, source: &Source, progress: &dyn Fn(usize)) -> Run {
         let attempt = async {
             let target = match &self.default_target {
-                Some(default) if source.recording.command.is_empty() && !self.target.is_named() => {
+                Some(default) if !source.recording.names_server() && !self.target.is_named() => {
                     self.target.clone().or(default.clone()?)
                 }
                 _ => self.target.clone(),
@@ -143,6 +143,7 @@ impl Suite {
 fn could_not_run(source: &Source, error: &Error) -> Run {
     let rule = match error.exit {
         Exit::Unreachable => Rule::ServerUnreachable,
+        Exit::SignIn => Rule::SignInNeeded,
         Exit::Interrupted => Rule::Interrupted,
         _ => Rule::CannotRun,
     };

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
+use super::address::Address;
 use super::script::Call;
 use crate::base::json;
 use crate::protocol::message::Reply;
@@ -13,6 +14,7 @@ use crate::store::Header;
 /// For each mask of such a secret, its variable. `available` holds the variables that are set now.
 pub fn variables(
     header: &Header,
+    address: Option<&Address>,
     calls: &[Call],
     available: &[(String, String)],
     fingerprinter: &Fingerprinter,
@@ -30,7 +32,9 @@ pub fn variables(
             masks.extend(Some(text[mask.span].to_owned()).filter(|mask| !masks.contains(mask)));
         }
     };
-    header.command.iter().for_each(|word| note(word, true));
+    let address =
+        address.into_iter().flat_map(|address| address.headers.iter().map(|(_, value)| value).chain([&address.url]));
+    header.command.iter().chain(address).for_each(|word| note(word, true));
     for call in calls {
         let questions = call
             .seen
@@ -45,10 +49,15 @@ pub fn variables(
     }
     let mut variables: HashMap<String, String> = HashMap::new();
     for (fingerprint, (masks, name, _)) in secrets.into_iter().filter(|(_, (.., is_supplied))| *is_supplied) {
-        let stem = if header.secret_names.contains(&name) { name } else { variable_name(&name) };
+        let stem =
+            if header.secret_names.contains(&name) && header.url().is_none() { name } else { variable_name(&name) };
         let holders =
             available.iter().filter(|(_, value)| fingerprinter.of(value) == fingerprint).map(|(name, _)| name);
-        let holder = holders.min_by_key(|holder| (**holder != stem, (*holder).clone())).cloned();
+        // A header is among them, and is no variable.
+        let holder = holders
+            .filter(|name| header.url().is_none() || std::env::var_os(name).is_some())
+            .min_by_key(|holder| (**holder != stem, (*holder).clone()))
+            .cloned();
         let mut numbered = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
         let name =
             holder.or_else(|| numbered.find(|name| variables.values().all(|taken| taken != name))).unwrap_or_default();

@@ -170,6 +170,7 @@ impl Report {
         match () {
             () if has(Rule::Interrupted) => Exit::Interrupted,
             () if has(Rule::CannotRun) => Exit::Usage,
+            () if has(Rule::SignInNeeded) => Exit::SignIn,
             () if has(Rule::ServerUnreachable) => Exit::Unreachable,
             () if !self.passed() || (strict && self.count(Level::Warning) > 0) => Exit::Failed,
             () => Exit::Done,

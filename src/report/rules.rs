@@ -90,6 +90,7 @@ rules! {
         ExpectationFailed "expectation-failed" Error "A condition under `expect` does not hold." "correct the server, or the condition";
         NoAnswer "no-answer" Error "The server did not answer a step in time, or died." "look at the server's stderr; if it is just slow, raise --timeout";
         ServerUnreachable "server-unreachable" Error "The server did not start, or did not answer the opening. The exit code is 4." "start the command by itself to see why";
+        SignInNeeded "sign-in-needed" Error "A remote server wants a sign-in, or refuses the one that it got. The exit code is 3." "run `mcpreel login`, or give a key with --header";
         CannotRun "cannot-run" Error "A tool is not allowed, a variable is unset, or the setup failed. No tool was called, and the exit code is 2." "supply what is missing";
         Interrupted "interrupted" Error "The run was stopped before its end." "run it again";
         ErrorReworded "error-reworded" Warning "A JSON-RPC error has the same code, but another message or other data." "run `mcpreel test --update` to take the new wording";

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use super::known::Known;
 use super::mask::{self, Fingerprinter, Key};
 use super::{Found, Rules, context, names, quoting, shapes};
+use crate::protocol::headers::{PARAM_PREFIX, SESSION};
 
 type LazyFingerprinter = LazyCell<Fingerprinter, Box<dyn FnOnce() -> Fingerprinter + Send>>;
 
@@ -131,6 +132,57 @@ impl Masker {
                 *text = self.replace(text, found).into();
             }
         }
+    }
+
+    /// Masks the credentials in the first line and headers of an HTTP message, and knows them from now on.
+    pub fn mask_head(&mut self, head: &str) -> String {
+        let mut masked = String::with_capacity(head.len() + 32);
+        for line in head.split('\n') {
+            masked += if masked.is_empty() { "" } else { "\n" };
+            let header = line.split_once(": ").filter(|(name, value)| {
+                !name.contains(' ') && !value.is_empty() && !self.rules.excepts(name) && !value.contains(mask::OPENING)
+            });
+            match header {
+                // There are too many of these to search for, and they turn up nowhere else.
+                Some((name, value)) if name == SESSION => masked.extend([name, ": ", &self.mask_for(name, value)]),
+                Some((name, value)) if self.is_secret_header(name) => {
+                    let (scheme, secret) = value.split_at(
+                        value.find(' ').filter(|_| name.ends_with("authorization")).map_or(0, |space| space + 1),
+                    );
+                    self.known.learn(name, secret);
+                    masked.extend([name, ": ", scheme, &self.mask_for(name, secret)]);
+                }
+                Some(_) => masked += line,
+                None => masked += &self.mask_session_in_url(line),
+            }
+        }
+        masked
+    }
+
+    /// Masks each header that mirrors an argument. For a request with a secret, which may be short or in base64 there.
+    pub fn mask_mirrored(&mut self, head: &str) -> String {
+        let line = |line: &str| match line
+            .split_once(": ")
+            .filter(|(name, value)| name.starts_with(PARAM_PREFIX) && !value.starts_with(mask::OPENING))
+        {
+            Some((name, value)) => format!("{name}: {}", self.mask_for(name, value)),
+            None => line.to_owned(),
+        };
+        head.split('\n').map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    fn is_secret_header(&self, name: &str) -> bool {
+        self.rules.has_key(name) || name.ends_with("-key") || names::judge_key(name).is_some()
+    }
+
+    /// HTTP+SSE has its session in the query.
+    fn mask_session_in_url(&mut self, text: &str) -> String {
+        let Some((path, query)) = text.split_once('?') else { return text.to_owned() };
+        let pair = |pair: &str| match pair.split_once('=') {
+            Some((name, value)) if names::fold(name) == "sessionid" => format!("{name}={}", self.mask_for(name, value)),
+            _ => pair.to_owned(),
+        };
+        format!("{path}?{}", query.split('&').map(pair).collect::<Vec<_>>().join("&"))
     }
 
     /// Masks known values, shapes and the user's patterns, but does not go by keys. For definitions,

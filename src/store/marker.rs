@@ -36,9 +36,9 @@ impl Marker {
         Ok(Self { file, path })
     }
 
-    pub fn note(&mut self, header: &Header) -> io::Result<()> {
+    pub fn note(&mut self, headers: &[(u64, &Header)]) -> io::Result<()> {
         self.file.rewind()?;
-        self.file.write_all(&serde_json::to_vec(header)?)
+        self.file.write_all(&serde_json::to_vec(headers)?)
     }
 
     pub fn remove(self) {
@@ -46,7 +46,9 @@ impl Marker {
     }
 }
 
+/// `name` may have a session's number after a dash.
 pub fn is_held(store: &Path, name: &str) -> bool {
+    let name = name.split('-').next().unwrap_or(name);
     File::open(folder(store).join(name))
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
@@ -67,10 +69,14 @@ pub fn settle_abandoned(db: &Connection, store: &Path) {
 fn settle(db: &Connection, name: &str, path: &Path) -> rusqlite::Result<()> {
     let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
     let note = fs::read(path).unwrap_or_default();
-    if let Some(Ok(header)) = serde_json::Deserializer::from_slice(&note).into_iter::<Header>().next() {
-        header.store(db, name)?;
+    let headers = serde_json::Deserializer::from_slice(&note).into_iter::<Vec<(u64, Header)>>().next();
+    for (session, header) in headers.into_iter().flatten().flatten() {
+        header.store(db, name, session)?;
     }
-    db.execute("UPDATE session_rows SET cut_short = 1 WHERE marker = ? AND ended_at IS NULL", [name])?;
+    db.execute(
+        "UPDATE session_rows SET cut_short = 1 WHERE marker BETWEEN ?1 || '-' AND ?1 || '.' AND ended_at IS NULL",
+        [name],
+    )?;
     transaction.commit()?;
     _ = fs::remove_file(path);
     Ok(())

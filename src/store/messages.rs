@@ -37,6 +37,8 @@ pub struct Message {
     pub cut_from: Option<u64>,
     pub method: Option<String>,
     pub name: Option<String>,
+    /// The first line and headers of the HTTP request or response that began with it.
+    pub http: Option<String>,
     pub body: String,
 }
 
@@ -51,7 +53,7 @@ pub struct Exchange {
 }
 
 fn columns(table: &str) -> String {
-    ["id", "at", "sender", "kind", "flags", "parent_id", "cut_from", "method", "name", "body"]
+    ["id", "at", "sender", "kind", "flags", "parent_id", "cut_from", "method", "name", "body", "http"]
         .map(|column| format!("{table}.{column}"))
         .join(", ")
 }
@@ -110,7 +112,7 @@ impl Store {
         let query = format!(
             "SELECT {}, {}, {STATUS}, m.duration FROM session_rows AS s CROSS JOIN {JOINED}
              WHERE s.id = ? AND m.id > ? AND m.id < ? AND {matches}
-               AND (m.kind != 'response' OR m.id IS NOT (SELECT response_id FROM message_rows WHERE id = m.parent_id))
+               AND (m.kind IN ('request', 'notification') OR m.parent_id IS NULL OR m.id IS NOT (SELECT response_id FROM message_rows WHERE id = m.parent_id))
              ORDER BY m.id LIMIT {PAGE_ROWS}",
             columns("m"),
             columns("r"),
@@ -122,14 +124,14 @@ impl Store {
             let (mut page, mut bytes) = (Vec::new(), 0);
             while let Some(row) = rows.next()?.filter(|_| bytes < PAGE_BYTES) {
                 let message = read_message(row, 0, session)?;
-                let response = row.get::<_, Option<i64>>(10)?.map(|_| read_message(row, 10, session)).transpose()?;
+                let response = row.get::<_, Option<i64>>(11)?.map(|_| read_message(row, 11, session)).transpose()?;
                 bytes += message.body.len() + response.as_ref().map_or(0, |response| response.body.len());
                 page.push(Exchange {
                     session,
                     message,
                     response,
-                    status: named(row, 20, Status::named)?,
-                    duration: row.get(21)?,
+                    status: named(row, 22, Status::named)?,
+                    duration: row.get(23)?,
                 });
             }
             Ok(page)
@@ -150,5 +152,6 @@ fn read_message(row: &rusqlite::Row<'_>, first: usize, session: i64) -> rusqlite
         method: row.get(first + 7)?,
         name: row.get(first + 8)?,
         body: row.get(first + 9)?,
+        http: row.get(first + 10)?,
     })
 }

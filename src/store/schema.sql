@@ -3,9 +3,9 @@
 
 CREATE TABLE session_rows (
   id          INTEGER PRIMARY KEY AUTOINCREMENT,
-  marker      TEXT NOT NULL UNIQUE,  -- names the file that its recorder keeps locked
+  marker      TEXT NOT NULL UNIQUE,  -- the file that its recorder keeps locked, a dash, and a number
   name        TEXT NOT NULL,
-  command     TEXT NOT NULL,         -- a JSON array
+  command     TEXT NOT NULL,         -- a JSON array: its words, or its URL
   cwd         TEXT NOT NULL,
   secret_names TEXT NOT NULL,        -- a JSON array: the server's secret variables, without their values
   client      TEXT,
@@ -41,6 +41,7 @@ CREATE TABLE message_rows (
   status      TEXT,
   response_id INTEGER,
   duration    INTEGER,
+  http        TEXT,                  -- the first line and headers of the request or response that began with it
   body        TEXT NOT NULL
 );
 
@@ -62,7 +63,7 @@ SELECT s.id AS session_id, m.id - (s.id << 36) AS seq,
        strftime('%Y-%m-%dT%H:%M:%fZ', m.at / 1e6, 'unixepoch') AS at,
        m.sender, m.kind, m.method, m.body,
        m.parent_id - (s.id << 36) AS request_seq, m.cut_from,
-       m.flags & 4 != 0 AS in_batch, m.flags & 8 != 0 AS not_utf8
+       m.flags & 4 != 0 AS in_batch, m.flags & 8 != 0 AS not_utf8, m.http
 FROM session_rows AS s
 CROSS JOIN message_rows AS m NOT INDEXED ON m.id > s.id << 36 AND m.id < (s.id + 1) << 36;
 

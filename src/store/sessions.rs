@@ -58,8 +58,17 @@ pub struct Header {
 const HEADER_COLUMNS: &str = "name, command, cwd, client, server, protocol, started_at, utc_offset, last_at, last_seq, ended_at, exit_code, calls, errors, lost, activity, secret_names";
 
 impl Header {
+    /// For a session with a remote server.
+    pub fn url(&self) -> Option<&str> {
+        self.command
+            .first()
+            .map(String::as_str)
+            .filter(|first| first.starts_with("http://") || first.starts_with("https://"))
+    }
+
     /// Writes the session's row, unless it already has a later state.
-    pub(super) fn store(&self, db: &Connection, marker: &str) -> rusqlite::Result<i64> {
+    pub(super) fn store(&self, db: &Connection, marker: &str, session: u64) -> rusqlite::Result<i64> {
+        let marker = format!("{marker}-{session}");
         let Self { name, cwd, client, server, protocol, started_at, utc_offset, last_at, ended_at, exit_code, .. } =
             self;
         let [command, secret_names] =

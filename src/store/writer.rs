@@ -24,7 +24,7 @@ const ATTEMPT: Duration = Duration::from_millis(20);
 const STALL: Duration = Duration::from_millis(1500);
 /// Rows in one `INSERT`. Starting a statement costs about as much as a row does.
 const ROWS_AT_ONCE: usize = 32;
-const COLUMNS: usize = 13;
+const COLUMNS: usize = 14;
 
 /// A message on its way in.
 #[derive(Debug)]
@@ -41,6 +41,7 @@ pub struct Row<'a> {
     pub status: Option<Status>,
     pub response: Option<u64>,
     pub duration: Option<Micros>,
+    pub http: Option<&'a str>,
     pub body: &'a str,
 }
 
@@ -116,10 +117,10 @@ impl Writer {
         Ok(db.execute_batch("BEGIN IMMEDIATE")?)
     }
 
-    /// Adds rows, and new outcomes of older ones, to the transaction.
-    pub fn append(&self, header: &Header, rows: &[Row<'_>], outcomes: &[Outcome]) -> Result<(), Error> {
+    /// Adds rows, and new outcomes of older ones, to the transaction. `session` tells those of one recorder apart.
+    pub fn append(&self, session: u64, header: &Header, rows: &[Row<'_>], outcomes: &[Outcome]) -> Result<(), Error> {
         self.within_transaction(|db| {
-            let base = ids_of(header.store(db, &self.marker_name)?).start;
+            let base = ids_of(header.store(db, &self.marker_name, session)?).start;
             let (groups, singles) = rows.as_chunks::<ROWS_AT_ONCE>();
             for (rows, at_once) in
                 [(groups.as_flattened(), ROWS_AT_ONCE), (singles, 1)].into_iter().filter(|(rows, _)| !rows.is_empty())
@@ -162,14 +163,14 @@ impl Writer {
         })
     }
 
-    /// Leaves the header where the next process will find it, in case the store never takes it from us.
-    pub fn leave_note(&mut self, header: &Header) {
-        if let Some(Err(cause)) = self.marker.as_mut().map(|marker| marker.note(header)) {
+    /// Leaves headers where the next process will find them, in case the store never takes them from us.
+    pub fn leave_note(&mut self, headers: &[(u64, &Header)]) {
+        if let Some(Err(cause)) = self.marker.as_mut().map(|marker| marker.note(headers)) {
             tracing::debug!("cannot leave a note of the session: {cause}");
         }
     }
 
-    /// For a session whose end is in the store.
+    /// For a recorder whose sessions have their ends in the store.
     pub fn close(self) {
         self.marker.into_iter().for_each(Marker::remove);
     }
@@ -189,7 +190,8 @@ fn bind(insert: &mut Statement<'_>, before: usize, base: i64, row: &Row<'_>) -> 
     insert.raw_bind_parameter(before + 10, row.status.map(Status::name))?;
     insert.raw_bind_parameter(before + 11, row.response.map(id))?;
     insert.raw_bind_parameter(before + 12, row.duration)?;
-    insert.raw_bind_parameter(before + 13, row.body)
+    insert.raw_bind_parameter(before + 13, row.http)?;
+    insert.raw_bind_parameter(before + 14, row.body)
 }
 
 #[cfg(unix)]

@@ -16,6 +16,7 @@ use tokio_util::bytes::BytesMut;
 use tokio_util::codec::{Decoder, FramedRead};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::http::Tap;
 use super::process::{Launch, Tree};
 use crate::protocol::framing::{Line, LineSplitter, MAX_MESSAGE_BYTES};
 
@@ -24,8 +25,7 @@ const STDERR_LINES: usize = 12;
 const AFTER_END_OF_INPUT: Duration = Duration::from_millis(300);
 const AFTER_SIGTERM: Duration = Duration::from_secs(2);
 
-pub type Outgoing = mpsc::UnboundedSender<Vec<u8>>;
-pub type Incoming = FramedRead<ChildStdout, Lines>;
+type Incoming = FramedRead<ChildStdout, Lines>;
 
 /// Dropping it kills the server's tree.
 pub struct Server {
@@ -36,17 +36,21 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(launch: &Launch) -> io::Result<(Self, Outgoing, Incoming)> {
+    pub(super) fn start(
+        launch: &Launch,
+        to_send: mpsc::UnboundedReceiver<Vec<u8>>,
+        tap: Option<Tap>,
+    ) -> io::Result<(Self, Incoming)> {
         let (tree, pipes) = Tree::spawn(launch)?;
-        let (outgoing, to_send) = mpsc::unbounded_channel();
+
         let input = CancellationToken::new();
         tokio::spawn(input.clone().run_until_cancelled_owned(send_all(to_send, ChildStdin::from_std(pipes.stdin)?)));
         let stderr = Arc::default();
         let stderr_reader =
-            Some(tokio::spawn(keep_last_lines(ChildStderr::from_std(pipes.stderr)?, Arc::clone(&stderr)))).into();
+            Some(tokio::spawn(keep_last_lines(ChildStderr::from_std(pipes.stderr)?, Arc::clone(&stderr), tap))).into();
         let incoming =
             FramedRead::with_capacity(ChildStdout::from_std(pipes.stdout)?, Lines::new(MAX_MESSAGE_BYTES), 64 << 10);
-        Ok((Self { tree: tree.into(), stderr, stderr_reader, input: input.drop_guard() }, outgoing, incoming))
+        Ok((Self { tree: tree.into(), stderr, stderr_reader, input: input.drop_guard() }, incoming))
     }
 
     /// Waits until the server has exited. It may have left its stdout open with a child.
@@ -102,9 +106,10 @@ async fn send_all(mut lines: mpsc::UnboundedReceiver<Vec<u8>>, mut stdin: ChildS
 }
 
 /// Also keeps the pipe drained: a server whose stderr is full stops answering.
-async fn keep_last_lines(stderr: ChildStderr, last: Arc<Mutex<VecDeque<String>>>) {
+async fn keep_last_lines(stderr: ChildStderr, last: Arc<Mutex<VecDeque<String>>>, tap: Option<Tap>) {
     let mut lines = FramedRead::new(stderr, Lines::new(16 << 10));
     while let Some(Ok(line)) = lines.next().await {
+        tap.iter().for_each(|tap| tap.stderr(&line.bytes));
         let mut last = last.lock().expect("no holder panics");
         if last.len() == STDERR_LINES {
             last.pop_front();
@@ -119,7 +124,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    fn new(limit: usize) -> Self {
+    pub fn new(limit: usize) -> Self {
         Self { splitter: LineSplitter::new(limit), ready: VecDeque::new() }
     }
 }

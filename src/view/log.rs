@@ -64,6 +64,7 @@ pub fn line(exchange: &Exchange, server: &str, layout: Layout) -> String {
                 Kind::Request => (arrow, PLAIN, method),
                 Kind::Notification => (arrow, DIM, method.strip_prefix("notifications/").unwrap_or(method)),
                 Kind::Response => (arrow, DIM, if message.parent.is_some() { "reply" } else { "reply to no request" }),
+                Kind::Http => (arrow, DIM, "http"),
                 Kind::Noise => (arrow, CAUTION, "not JSON-RPC:"),
                 Kind::Invalid | Kind::Stderr => (arrow, BAD, "invalid:"),
             }
@@ -101,7 +102,18 @@ pub fn line(exchange: &Exchange, server: &str, layout: Layout) -> String {
     // A line of stderr is already whole, unless it did not fit.
     let is_whole = message.kind == Kind::Stderr && message.body.len() <= room;
     let whole = [Some(message), response.as_ref()].into_iter().flatten().filter(|_| layout.full && !is_whole);
-    whole.fold(line.text, |text, message| format!("{text}\n{}", full::message(&message.body, 4)))
+    let heads = |message: &Message| {
+        message
+            .http
+            .iter()
+            .flat_map(|head| head.lines())
+            .map(|line| format!("\n    {}", paint(DIM, visible(line))))
+            .collect::<String>()
+    };
+    let body = |message: &Message| {
+        if message.body.is_empty() { String::new() } else { format!("\n{}", full::message(&message.body, 4)) }
+    };
+    whole.fold(line.text, |text, message| text + &heads(message) + &body(message))
 }
 
 fn status(status: Status) -> (Style, &'static str) {
@@ -156,6 +168,10 @@ pub fn json(exchange: &Exchange, server: &str) -> String {
         cut_from: Option<u64>,
         body: Body<'a>,
         response: Option<Body<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        http: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        response_http: Option<&'a str>,
     }
     #[derive(Serialize)]
     #[serde(untagged)]
@@ -164,8 +180,10 @@ pub fn json(exchange: &Exchange, server: &str) -> String {
         Text(&'a str),
     }
     fn body(message: &Message) -> Body<'_> {
-        let is_message = message.sender != Sender::Stderr && !message.body.contains('\r');
-        serde_json::from_str(&message.body).ok().filter(|_| is_message).map_or(Body::Text(&message.body), Body::Json)
+        serde_json::from_str(&message.body)
+            .ok()
+            .filter(|_| message.sender != Sender::Stderr)
+            .map_or(Body::Text(&message.body), Body::Json)
     }
     let Exchange { message, response, .. } = exchange;
     let entry = Entry {
@@ -183,6 +201,10 @@ pub fn json(exchange: &Exchange, server: &str) -> String {
         cut_from: response.as_ref().and_then(|response| response.cut_from).or(message.cut_from),
         body: body(message),
         response: response.as_ref().map(body),
+        http: message.http.as_deref(),
+        response_http: response.as_ref().and_then(|response| response.http.as_deref()),
     };
-    serde_json::to_string(&entry).expect("it has only text keys")
+    // In JSON, a bare line break is only ever space.
+    let line = serde_json::to_string(&entry).expect("it has only text keys");
+    if memchr::memchr2(b'\r', b'\n', line.as_bytes()).is_some() { line.replace(['\r', '\n'], " ") } else { line }
 }

@@ -45,12 +45,16 @@ pub fn name(entry: &Entry) -> String {
 }
 
 fn masker(config: &Config) -> Result<Masker> {
-    Ok(masker_for(&Launch { env: config.entries.iter().flat_map(Entry::env).collect(), ..Launch::default() })?.0)
+    Ok(masker_for(&Launch {
+        env: config.entries.iter().flat_map(|entry| [entry.env(), entry.written_headers()].concat()).collect(),
+        ..Launch::default()
+    })?
+    .0)
 }
 
 fn destination(entry: &Entry, masker: &mut Masker) -> String {
     match entry.url() {
-        Some(url) => masker.mask(url).into_owned(),
+        Some(url) => masker.mask(&url).into_owned(),
         None => command_line(&masker.mask_command(&entry.own_words())),
     }
 }

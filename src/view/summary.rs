@@ -17,8 +17,17 @@ fn parse(message: &Message) -> Option<Value> {
     serde_json::from_str(&message.body).ok()
 }
 
+/// `401 Unauthorized`, and the start of any body.
+fn http(message: &Message) -> String {
+    let first_line = message.http.as_deref().and_then(|head| head.lines().next()).unwrap_or_default();
+    format!("{first_line} {}", &message.body[..message.body.floor_char_boundary(ENOUGH_BYTES)]).trim().to_owned()
+}
+
 /// What a request or a notification says beyond its method and name.
 pub fn request(message: &Message) -> String {
+    if message.kind == Kind::Http {
+        return http(message);
+    }
     let Some(parsed) = parse(message).filter(|_| matches!(message.kind, Kind::Request | Kind::Notification)) else {
         return unparsed(message);
     };
@@ -40,6 +49,9 @@ pub fn request(message: &Message) -> String {
 
 /// What a response says, given the method that it answers.
 pub fn response(method: &str, message: &Message) -> String {
+    if message.kind == Kind::Http {
+        return http(message);
+    }
     let Some(parsed) = parse(message) else { return unparsed(message) };
     if let Some(error) = parsed.get("error").filter(|error| !error.is_null()) {
         return describe_error(error);

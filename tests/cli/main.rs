@@ -1,6 +1,7 @@
 //! The real binary, driven as users and hosts drive it. One test binary keeps linking cheap.
 
 mod support;
+mod web;
 
 mod city;
 mod diffing;
@@ -10,11 +11,14 @@ mod hosts;
 mod lifetime;
 mod masking;
 mod mocking;
+mod proxying;
 #[cfg(unix)]
 mod relay;
+mod remote;
 mod replaying;
 mod reports;
 mod saving;
+mod signing_in;
 mod snapshots;
 mod storage;
 #[cfg(unix)]

@@ -252,7 +252,7 @@ pub struct Peer {
     pub child: Child,
     pub stdin: Option<ChildStdin>,
     pub stdout: BufReader<ChildStdout>,
-    stderr: fs::File,
+    stderr: tempfile::NamedTempFile,
     meta: Option<Value>,
     last_id: u64,
     /// What we answer when the server asks.
@@ -263,9 +263,9 @@ pub struct Peer {
 
 impl Peer {
     pub fn of(command: &mut Command) -> Self {
-        let stderr = tempfile::tempfile().unwrap();
+        let stderr = tempfile::NamedTempFile::new().unwrap();
         let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.try_clone().unwrap()).spawn().unwrap();
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
         let (stdin, stdout) = (child.stdin.take(), BufReader::new(child.stdout.take().unwrap()));
         Self { child, stdin, stdout, stderr, meta: None, last_id: 0, answer: Value::Null, heard: Vec::new() }
     }
@@ -351,12 +351,14 @@ impl Peer {
 
     /// Waits for the process with its input still open.
     pub fn wait(mut self) -> Ran {
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stdout = Vec::new();
         self.stdout.read_to_end(&mut stdout).unwrap();
-        let status = self.child.wait().unwrap();
-        std::io::Seek::rewind(&mut self.stderr).unwrap();
-        self.stderr.read_to_end(&mut stderr).unwrap();
-        Output { status, stdout, stderr }.into()
+        Output { status: self.child.wait().unwrap(), stdout, stderr: self.said().into() }.into()
+    }
+
+    /// Its stderr so far.
+    pub fn said(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.stderr).unwrap()).into_owned()
     }
 }
 

@@ -14,14 +14,17 @@ use std::time::{Duration, Instant};
 
 pub use system::Tree;
 
+use super::http::Endpoint;
 use crate::base::error::Error;
 
-/// How to start a server. It inherits our environment, with `env` on top.
+/// How to start a server, which inherits our environment with `env` on top, or where to reach a remote one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Launch {
     pub command: Vec<OsString>,
     pub env: Vec<(String, String)>,
     pub cwd: Option<PathBuf>,
+    /// Its URL is empty for a process.
+    pub http: Endpoint,
 }
 
 pub struct Pipes {
@@ -31,15 +34,26 @@ pub struct Pipes {
 }
 
 impl Launch {
-    pub fn words(&self) -> Vec<String> {
-        self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    pub fn remote(&self) -> Option<&Endpoint> {
+        (!self.http.url.is_empty()).then_some(&self.http)
     }
 
-    /// Every variable that the server will see.
+    /// Whether it has a command or a URL.
+    pub fn is_named(&self) -> bool {
+        !self.command.is_empty() || self.remote().is_some()
+    }
+
+    /// Its command, or its URL.
+    pub fn words(&self) -> Vec<String> {
+        let command = self.command.iter().map(|word| word.to_string_lossy().into_owned());
+        self.remote().map(|remote| remote.url.clone()).into_iter().chain(command).collect()
+    }
+
+    /// Every variable that the server will see, and every header.
     pub fn environment(&self) -> impl Iterator<Item = (String, String)> {
         let inherited = std::env::vars_os()
             .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()));
-        inherited.chain(self.env.clone())
+        inherited.chain(self.env.clone()).chain(self.http.headers.clone())
     }
 
     fn search_path(&self) -> OsString {

@@ -1,0 +1,153 @@
+//! Signing in to a remote server, and keeping its token fresh. The `rmcp` crate speaks OAuth itself.
+
+mod browser;
+mod flows;
+mod vault;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use hyper::StatusCode;
+use hyper::header::{HeaderMap, HeaderValue};
+use rmcp::transport::auth::WWWAuthenticateParams;
+use url::Url;
+
+pub use self::browser::BROWSER_VARIABLE;
+use self::flows::Flows;
+pub use self::vault::{Account, Options, Vault};
+use super::http::{Endpoint, plain_url};
+use crate::base::error::{Error, Exit, Result};
+use crate::base::text::command_line;
+
+/// In one command. A server that is never content must not keep a user clicking.
+const MAX_SIGN_INS: usize = 3;
+
+/// A refusal that a sign-in may cure.
+#[derive(Debug, Default)]
+pub struct Challenge {
+    header: Option<String>,
+    /// The token is good, but does not reach far enough.
+    wants_more: bool,
+    scope: Option<String>,
+}
+
+impl Challenge {
+    pub fn of(status: StatusCode, headers: &HeaderMap, url: &Url) -> Option<Self> {
+        let values: Vec<&str> =
+            headers.get_all("www-authenticate").iter().filter_map(|value| value.to_str().ok()).collect();
+        let header = (!values.is_empty()).then(|| values.join(", "));
+        let params = header.as_deref().map(|header| WWWAuthenticateParams::parse(header, url));
+        let wants_more = status == StatusCode::FORBIDDEN
+            && params.as_ref().is_some_and(WWWAuthenticateParams::is_insufficient_scope);
+        (status == StatusCode::UNAUTHORIZED || wants_more).then(|| Self {
+            header,
+            wants_more,
+            scope: params.and_then(|params| params.scope),
+        })
+    }
+}
+
+/// Holds the token for one server, within one process.
+pub struct Keeper {
+    flows: Flows,
+    vault: Vault,
+    may_sign_in: bool,
+    account: tokio::sync::Mutex<Account>,
+    /// Goes up when a user begins to sign in, and again when that ends.
+    steps: AtomicUsize,
+}
+
+impl Keeper {
+    pub fn new(endpoint: &Endpoint) -> Result<Self> {
+        let url = endpoint.parsed_url()?;
+        let vault = Vault::of(&url);
+        Ok(Self {
+            account: vault.load()?.unwrap_or_default().into(),
+            vault,
+            flows: Flows { url, ca_cert: endpoint.ca_cert.clone() },
+            may_sign_in: endpoint.may_sign_in,
+            steps: 0.into(),
+        })
+    }
+
+    pub fn steps(&self) -> usize {
+        self.steps.load(Relaxed)
+    }
+
+    /// The `Authorization` to send, renewed if it is about to expire.
+    pub async fn token(&self) -> Option<HeaderValue> {
+        let mut account = self.account.lock().await;
+        if account.is_expiring() {
+            self.renew(&mut account, &Challenge::default()).await;
+        }
+        account.authorization()
+    }
+
+    /// Gets another token in place of the one that was `refused`, or fails with the command that would.
+    pub async fn meet(&self, challenge: &Challenge, refused: Option<&HeaderValue>) -> Result<()> {
+        let mut account = self.account.lock().await;
+        if account.authorization().as_ref() != refused || self.renew(&mut account, challenge).await {
+            return Ok(());
+        }
+        if !self.may_sign_in || account.options.is_machine || self.steps() >= 2 * MAX_SIGN_INS {
+            let url = plain_url(&self.flows.url);
+            let scope = challenge.scope.iter().filter(|_| challenge.wants_more).flat_map(|scope| ["--scope", scope]);
+            let command =
+                command_line(&["mcpreel", "login", "--url", url].into_iter().chain(scope).collect::<Vec<_>>());
+            let need = if challenge.wants_more { "more permissions than the sign-in has" } else { "a sign-in" };
+            return Err(Error::new(
+                Exit::SignIn,
+                format!("{url} needs {need}"),
+                format!("run `{command}`, or give a key with --header"),
+            ));
+        }
+        self.steps.fetch_add(1, Relaxed);
+        let signed_in = self.flows.sign_in(&account, challenge).await;
+        self.steps.fetch_add(1, Relaxed);
+        *account = signed_in?;
+        self.vault.lock().await?.save(&account)
+    }
+
+    /// `login`. Scopes that were granted before are asked for again.
+    pub async fn sign_in(&self, options: Options, challenge: &Challenge) -> Result<Account> {
+        let before = self.account.lock().await.clone();
+        let asking = Account::new(options.or(before.options), before.issued_secret, before.credentials);
+        let account = if asking.options.is_machine {
+            self.flows.as_machine(&asking, challenge).await
+        } else {
+            self.flows.sign_in(&asking, challenge).await
+        }?;
+        self.vault.lock().await?.save(&account)?;
+        Ok(account)
+    }
+
+    /// Tries all that needs no user, and tells whether there is another token now.
+    async fn renew(&self, account: &mut Account, challenge: &Challenge) -> bool {
+        let attempt = async {
+            if account.authorization().is_none() && self.vault.load()?.is_none() {
+                return Ok(None);
+            }
+            // A refresh token works once, so processes take turns, and each looks first at what the last one left.
+            let vault = self.vault.lock().await?;
+            let kept = self.vault.load()?.unwrap_or_default();
+            if kept.authorization() != account.authorization() && !kept.is_expiring() {
+                return Ok(Some(kept));
+            }
+            let renewed = match () {
+                () if account.was_just_renewed() => return Ok(None),
+                () if kept.options.is_machine => self.flows.as_machine(&kept, challenge).await?,
+                () if challenge.wants_more => return Ok(None),
+                () => self.flows.refresh(&kept, challenge).await?,
+            };
+            vault.save(&renewed)?;
+            Ok::<_, Error>(Some(renewed))
+        };
+        let (before, outcome) = (account.authorization(), attempt.await);
+        match outcome {
+            Ok(Some(renewed)) => *account = renewed,
+            Ok(None) => return false,
+            Err(error) => tracing::debug!("cannot renew the token: {}", error.message),
+        }
+        account.note_renewal();
+        account.authorization().is_some_and(|now| Some(now) != before)
+    }
+}

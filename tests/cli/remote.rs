@@ -1,0 +1,268 @@
+//! Our client over HTTP, both bridges, and recordings that cross from one transport to the other.
+
+use std::io::Write;
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use serde_json::json;
+
+use crate::support::*;
+use crate::web::*;
+
+fn notes() -> serde_json::Value {
+    let ask = json!({"method": "elicitation/create", "params": {"message": "Sure?"}});
+    json!({"eras": ["legacy", "modern"], "calls": {"create": {"text": "made <uuid>", "progress": 2}, "delete": {"ask": ask, "text": "<arg:id> <answer>"}}})
+}
+
+fn use_notes(client: &mut Peer) {
+    client.answer = json!({"action": "accept"});
+    let made = client.request("tools/call", json!({"name": "create", "_meta": {"progressToken": "p"}}));
+    let id = made["result"]["content"][0]["text"].as_str().unwrap().replace("made ", "");
+    assert_eq!(client.heard.iter().filter(|heard| heard["params"]["progressToken"] == "p").count(), 2);
+    assert_eq!(client.call("delete", json!({"id": id})), format!("{id} {}", client.answer));
+}
+
+#[test]
+fn a_session_over_http_replays_over_stdio_and_the_reverse() {
+    for revision in [LEGACY, MODERN] {
+        let sandbox = Sandbox::new();
+        let [puppet, script] = sandbox.puppet("server", notes());
+        let (_front, url) = sandbox.listen(&["record", "--db", "front.db", "--", &puppet, &script]);
+        let mut client = sandbox.spawn(&["record", "--url", &url]).open(revision);
+        use_notes(&mut client);
+        client.finish().expect(0);
+        sandbox.save(&[]).expect(0).says(&["bound: "]);
+        assert!(sandbox.read(GOLDEN).contains(&format!("server: {{ url: \"{url}\" }}")), "{}", sandbox.read(GOLDEN));
+        sandbox.run(&["test"]).expect(0).says(&["2 steps passed"]);
+        sandbox.run(&["test", "--yes", "--", &puppet, &script]).expect(0).says(&["2 steps passed"]);
+
+        sandbox.capture(revision, notes(), use_notes);
+        sandbox.save(&[]).expect(0);
+        sandbox.run(&["test", "--yes", "--url", &url]).expect(0).says(&["2 steps passed"]);
+        sandbox.run(&["log", "--db", "front.db"]).expect(0).says(&[revision, "tools/call create"]);
+
+        let (_mock, url) = sandbox.listen(&["mock", GOLDEN]);
+        use_notes(&mut sandbox.spawn(&["record", "--url", &url]).open(revision));
+    }
+}
+
+#[test]
+fn a_key_in_a_header_becomes_a_variable_and_goes_to_no_other_origin() {
+    let (mut sandbox, remote, other) = (Sandbox::new(), Remote::start(serve_echo), Remote::start(serve_echo));
+    sandbox.set("TRACKER_TOKEN", CANARY);
+    let mut client = sandbox
+        .spawn(&["record", "--url", &remote.url, "--bearer-env", "TRACKER_TOKEN", "-H", "X-Team: pay"])
+        .open(LEGACY);
+    client.call("echo", json!({"text": "hi"}));
+    client.finish().expect(0);
+    sandbox.save(&[]).expect(0);
+    assert!(
+        sandbox.read(GOLDEN).contains(r#"headers: { authorization: "Bearer ${TRACKER_TOKEN}", x-team: pay }"#),
+        "{}",
+        sandbox.read(GOLDEN)
+    );
+    assert!(
+        remote.requests().iter().all(|request| request.header("authorization") == Some(&format!("Bearer {CANARY}")))
+    );
+    sandbox.run(&["test", "--url", &other.url]).expect(0);
+    assert!(other.requests().iter().all(|request| !request.head.contains(CANARY)));
+
+    sandbox
+        .run(&["snapshot", "far.json", "--yes", "--url", &remote.url, "-H", &format!("Authorization: Bearer {CANARY}")])
+        .expect(0);
+    assert!(sandbox.read("mcpreel.yaml").contains("Bearer ${TRACKER_TOKEN}"), "{}", sandbox.read("mcpreel.yaml"));
+    sandbox.run(&["diff", "--env", "TRACKER_TOKEN=other"]).expect(0).says(&["no changes"]);
+    assert_eq!(remote.requests().pop().unwrap().header("authorization"), Some("Bearer other"));
+}
+
+#[test]
+fn a_redirect_is_followed_only_within_the_origin() {
+    let (sandbox, other) = (Sandbox::new(), Remote::start(serve_echo));
+    let elsewhere = other.url.clone();
+    let remote = Remote::start(move |request, to| match request.subject() {
+        "/mcp" => reply(to, "307 Moved", "location: /mcp/\r\n", ""),
+        "/away" => reply(to, "307 Moved", &format!("location: {elsewhere}\r\n"), ""),
+        _ => serve_echo(request, to),
+    });
+    sandbox.run(&["snapshot", "--url", &remote.url]).expect(0);
+    sandbox
+        .run(&["snapshot", "--url", &format!("{}/away", remote.origin), "-H", "X-Key: 1"])
+        .expect(4)
+        .says(&["another origin"]);
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn the_bridge_resumes_a_stream_and_opens_an_expired_session_again() {
+    let sessions = AtomicUsize::new(0);
+    let remote =
+        Remote::start(move |request, to| match (request.json()["method"].as_str(), request.header("last-event-id")) {
+            (Some("initialize"), _) => reply_json(
+                to,
+                &format!("mcp-session-id: s{}\r\n", sessions.fetch_add(1, SeqCst)),
+                echo(&request.json()).unwrap(),
+            ),
+            (Some("tools/call"), _) if request.header("mcp-session-id") == Some("s0") => {
+                reply(to, "404 Not Found", "", "")
+            }
+            (Some("tools/call"), _) => _ = write!(to, "{STREAM_HEAD}\r\nid: {}\nretry: 1\ndata:\n\n", request.text()),
+            (_, Some(call)) => _ = write!(to, "{STREAM_HEAD}\r\ndata: {}\n\n", echo(&call.parse().unwrap()).unwrap()),
+            _ => serve_echo(request, to),
+        });
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.spawn(&["record", "--url", &remote.url]).open(LEGACY);
+    assert_eq!(client.call("echo", json!({"text": "again"})), "again");
+    client.finish().expect(0);
+    let last = remote.requests().pop().unwrap();
+    assert_eq!(
+        (&last.head[..6], last.header("mcp-session-id"), last.header("mcp-protocol-version")),
+        ("DELETE", Some("s1"), Some(LEGACY))
+    );
+    assert_eq!(sandbox.rows("select status from calls where method = 'tools/call'"), ["error", "ok"]);
+}
+
+#[test]
+fn the_bridge_falls_back_to_the_old_transport_and_says_when_nobody_is_there() {
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.spawn(&["record", "--url", &crate::proxying::old_server(false).url]).open(LEGACY);
+    assert_eq!(client.call("echo", json!({"text": "old"})), "old");
+    client.finish().expect(0);
+    sandbox.save(&[]).expect(0);
+
+    let mut client = sandbox.spawn(&["record", "--url", &Remote::start(|_, _| {}).url]);
+    assert_eq!(client.request("initialize", json!({}))["error"]["code"], 1003);
+    client.wait().expect(4).says(&["cannot reach"]);
+    sandbox.run(&["record", "--url", "example.com"]).expect(2).says(&["https://"]);
+}
+
+#[test]
+#[expect(deprecated, reason = "as in the product")]
+fn tls_needs_a_trusted_certificate_and_goes_through_a_proxy() {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    _ = rustls::crypto::ring::default_provider().install_default();
+    let config = Arc::new(
+        rustls::ServerConfig::builder()
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], key.into())
+            .unwrap(),
+    );
+    let accept = move |socket| -> Box<dyn Duplex> {
+        Box::new(rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket))
+    };
+    let (mut sandbox, remote) = (Sandbox::new(), Remote::behind("https", accept, serve_echo));
+    sandbox.write("ca.pem", &made.cert.pem());
+    sandbox.run(&["snapshot", "--url", &remote.url]).expect(4).says(&["certificate", "--ca-cert"]);
+    let (_proxy, url) = sandbox.listen(&["record", "--url", &remote.url, "--ca-cert", "ca.pem"]);
+    assert!(post(&url, "", say("sealed")).text().contains("sealed"));
+
+    let (sockets, accepted) = std::sync::mpsc::channel();
+    let accepted = std::sync::Mutex::new(accepted);
+    let keep = move |socket: TcpStream| -> Box<dyn Duplex> {
+        sockets.send(socket.try_clone().unwrap()).unwrap();
+        Box::new(socket)
+    };
+    let tunnel = Remote::behind("http", keep, move |request, to| {
+        let (mut near, mut far) =
+            (accepted.lock().unwrap().recv().unwrap(), TcpStream::connect(request.subject()).unwrap());
+        near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let mut from_far = far.try_clone().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut from_far, &mut near));
+        _ = std::io::copy(to, &mut far);
+    });
+    sandbox.set("HTTPS_PROXY", &tunnel.origin);
+    sandbox.run(&["snapshot", "--url", &remote.url, "--ca-cert", "ca.pem"]).expect(0);
+    assert!(tunnel.requests()[0].head.starts_with("CONNECT 127.0.0.1:"));
+}
+
+#[test]
+fn a_served_process_checks_sessions_mirrored_headers_and_size() {
+    let sandbox = Sandbox::new();
+    let [puppet, script] = sandbox.puppet("server", notes());
+    let (_front, url) = sandbox.listen(&["record", "--", &puppet, &script]);
+    assert_eq!(post(&url, "", say("a")).subject(), "400");
+    assert_eq!(post(&url, "mcp-session-id: gone\r\n", say("a")).subject(), "404");
+    assert_eq!(send("POST", &url, "content-length: 99999999\r\n", "").0.subject(), "413");
+    let modern =
+        request("tools/call", json!({"name": "create", "_meta": {"io.modelcontextprotocol/protocolVersion": MODERN}}));
+    let headers = |name| format!("mcp-protocol-version: {MODERN}\r\nmcp-method: tools/call\r\nmcp-name: {name}\r\n");
+    assert_eq!(post(&url, &headers("delete"), modern.clone()).json()["error"]["code"], -32020);
+    assert!(post(&url, &headers("create"), modern).text().contains("made "));
+}
+
+#[test]
+fn remote_entries_go_through_the_bridge_and_come_back_byte_for_byte() {
+    let (mut sandbox, remote) = (Sandbox::new(), Remote::start(serve_echo));
+    sandbox.set("TOKEN", CANARY);
+    let samples = [
+        (
+            "a/.claude.json",
+            r#"{"mcpServers": {"far": {"type": "http", "url": "URL", "headers": {"Authorization": "Bearer SECRET", "X-Team": "a"}}}}"#,
+        ),
+        (
+            "mcp_config.json",
+            "{\r\n\t\"mcpServers\": {\r\n\t\t\"far\": {\r\n\t\t\t\"headers\": { \"authorization\": \"Bearer ${env:TOKEN}\" },\r\n\t\t\t\"serverUrl\":\"URL\" // kept\r\n\t\t}\r\n\t}\r\n}",
+        ),
+        (
+            "cline_mcp_settings.json",
+            r#"{"mcpServers": {"far": {"transport": {"type": "streamableHttp", "url": "URL", "headers": {"Authorization": "Bearer SECRET"}}}}}"#,
+        ),
+        (
+            "a/opencode.jsonc",
+            r#"{"mcp": {"far": {"type": "remote", "url": "URL", "headers": {"Authorization": "Bearer {env:TOKEN}"},},}}"#,
+        ),
+        (
+            "config.toml",
+            "[mcp_servers.far]\nurl = 'URL' # kept\nbearer_token_env_var = \"TOKEN\"\nhttp_headers = { \"X-Region\" = \"eu\" }\nenv_http_headers = { X-Key = \"TOKEN\" }\n",
+        ),
+        ("inline.toml", "[mcp_servers]\nfar = { bearer_token_env_var = \"TOKEN\", url = \"URL\" }\n"),
+    ];
+    for (file, text) in samples {
+        let original = text.replace("URL", &remote.url).replace("SECRET", CANARY);
+        sandbox.write(file, &original);
+        let run = |verb, more: &[&str]| sandbox.run(&[&[verb, "far", "--yes", "--config", file], more].concat());
+        run("wrap", &[]).expect(2).says(&["add --remote"]);
+        run("wrap", &["--remote"]).expect(0).says(&["wrapped 1 server"]).never_says(CANARY);
+        sandbox.run(&["snapshot", "--server", "far", "--config", file]).expect(0);
+        assert_eq!(remote.requests().pop().unwrap().header("authorization"), Some(&*format!("Bearer {CANARY}")));
+        if file == "a/.claude.json" {
+            let entry = sandbox.read(file).parse::<serde_json::Value>().unwrap()["mcpServers"]["far"].take();
+            assert!(!entry["args"].to_string().contains(CANARY) && entry["type"] == "stdio");
+            let mut host = sandbox.command(entry["command"].as_str().unwrap());
+            host.args(entry["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
+            host.envs(entry["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
+            let mut client = Peer::of(&mut host).open(LEGACY);
+            assert_eq!(client.call("echo", json!({"text": "wrapped"})), "wrapped");
+            assert_eq!(remote.requests().pop().unwrap().header("x-team"), Some("a"));
+        }
+        run("unwrap", &[]).expect(0);
+        assert_eq!(sandbox.read(file), original);
+    }
+}
+
+#[test]
+fn an_entry_that_the_bridge_would_break_or_expose_is_skipped() {
+    let (sandbox, locked) = (Sandbox::new(), Remote::start(|_, to| reply(to, "401 Unauthorized", "", "")));
+    let servers = json!({"mcpServers": {
+        "asks": {"url": locked.url},
+        "declares": {"url": locked.url, "oauth": {"clientId": "a"}},
+        "keyed": {"url": format!("{}?api_key={CANARY}", locked.url)},
+        "socket": {"type": "ws", "url": locked.url.replace("http", "ws")},
+    }});
+    sandbox.write("servers.json", &servers.to_string());
+    let ran = sandbox.run(&["wrap", "--all", "--remote", "--yes", "--config", "servers.json"]).expect(0);
+    ran.says(&["mcpreel login --server asks", "mcpreel login --server declares", "holds a key", "not one of HTTP"])
+        .never_says(CANARY);
+    assert_eq!(sandbox.read("servers.json"), servers.to_string());
+
+    sandbox.write(
+        "claude_desktop_config.json",
+        &json!({"mcpServers": {"far": {"command": "mcpreel", "args": ["record", "--url", locked.url]}}}).to_string(),
+    );
+    sandbox
+        .run(&["unwrap", "far", "--yes", "--config", "claude_desktop_config.json"])
+        .expect(2)
+        .says(&["without the bridge"]);
+}
