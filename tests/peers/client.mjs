@@ -1,13 +1,14 @@
-// The official TypeScript client: `client.mjs legacy|auto CALLS_JSON SERVER_COMMAND…`
+// The official TypeScript client: `client.mjs legacy|auto CALLS_JSON SERVER_COMMAND…|URL`
 // It prints the era and each result's text. `$ID` in a call is the last word of the first result.
-import { Client } from "@modelcontextprotocol/client";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 const [mode, calls, command, ...args] = process.argv.slice(2);
 const options = { capabilities: { elicitation: {} }, versionNegotiation: { mode } };
 const client = new Client({ name: "typescript-client", version: "1" }, options);
 client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { confirm: true } }));
-await client.connect(new StdioClientTransport({ command, args, env: process.env }));
+const remote = command.startsWith("http:") && new StreamableHTTPClientTransport(new URL(command));
+await client.connect(remote || new StdioClientTransport({ command, args, env: process.env }));
 console.log(client.getNegotiatedProtocolVersion());
 
 await client.listTools();

@@ -14,7 +14,7 @@ async def confirm(_context, _params):
 
 async def main(mode, calls, command, *args):
     server = StdioServerParameters(command=command, args=list(args), env=dict(os.environ))
-    async with Client(server, mode=mode, elicitation_callback=confirm) as client:
+    async with Client(command if command.startswith("http:") else server, mode=mode, elicitation_callback=confirm) as client:
         print(client.protocol_version)
         await client.list_tools()
         minted = ""

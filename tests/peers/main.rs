@@ -4,8 +4,13 @@
 #[allow(dead_code, reason = "the other test binary uses the rest")]
 #[path = "../cli/support.rs"]
 mod support;
+#[allow(dead_code, reason = "the other test binary uses the rest")]
+#[path = "../cli/web.rs"]
+mod web;
 
 #[cfg(unix)]
 mod action;
+#[cfg(unix)]
+mod http;
 #[cfg(unix)]
 mod sdks;

@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn here(path: &str) -> String {
+pub fn here(path: &str) -> String {
     format!("{}/tests/peers/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn published(server: &str) -> [String; 2] {
+pub fn published(server: &str) -> [String; 2] {
     ["node".to_owned(), here(&format!("node_modules/@modelcontextprotocol/{server}/dist/index.js"))]
 }
 
 /// Each client in each era.
-fn clients() -> impl Iterator<Item = ([String; 2], &'static str)> {
+pub fn clients() -> impl Iterator<Item = ([String; 2], &'static str)> {
     let programs = [["node".to_owned(), here("client.mjs")], [here(".venv/bin/python"), here("client.py")]];
     programs.into_iter().flat_map(|program| [(program.clone(), LEGACY), (program, MODERN)])
 }
