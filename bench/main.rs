@@ -1,8 +1,9 @@
-//! Times the real binary beside a floor: `bench relay|commands MCPREEL`. It uses the standard library alone.
+//! Times the real binary beside a floor: `bench relay|streams|commands MCPREEL`. It uses the standard library alone.
 
 mod commands;
 mod peers;
 mod relay;
+mod streams;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -58,7 +59,8 @@ fn main() {
         ["serve", tools, release] => peers::serve(tools.parse().expect("a number"), release == "next"),
         ["copy", ref command @ ..] => peers::copy(command),
         ["relay", mcpreel] => within_rig(mcpreel, relay::run),
+        ["streams", mcpreel] => within_rig(mcpreel, streams::run),
         ["commands", mcpreel] => within_rig(mcpreel, commands::run),
-        _ => panic!("usage: bench relay|commands MCPREEL"),
+        _ => panic!("usage: bench relay|streams|commands MCPREEL"),
     }
 }

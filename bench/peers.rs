@@ -133,12 +133,16 @@ impl Client {
     }
 
     pub fn peak_mib(&self) -> f64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        number_after(&status.replace([' ', '\t'], ""), "VmHWM:").unwrap() as f64 / 1024.0
+        peak_mib(self.child.id())
     }
 
     pub fn close(mut self) {
         drop(self.input);
         assert!(self.child.wait().unwrap().success());
     }
+}
+
+pub fn peak_mib(process: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    number_after(&status.replace([' ', '\t'], ""), "VmHWM:").unwrap() as f64 / 1024.0
 }
