@@ -20,6 +20,7 @@ mod client;
 mod doctor;
 mod hosts;
 mod inventory;
+mod probe;
 mod project;
 mod protocol;
 mod proxy;
@@ -33,7 +34,7 @@ mod view;
 
 pub use api::{Server, diff, test};
 pub use base::error::{Error, Exit};
-pub use report::{Bump, Calls, Finding, Format, Level, Report, Rule, Side, Subject, Tokens, Totals};
+pub use report::{Benchmark, Bump, Calls, Finding, Format, Level, Report, Rule, Side, Subject, Tokens, Totals};
 
 #[cfg(test)]
 mod generators;

@@ -18,6 +18,8 @@ pub enum Exit {
     SignIn = 3,
     /// The server could not be started, or did not answer.
     Unreachable = 4,
+    /// The tool reported an error, or does not exist.
+    ToolFailed = 5,
     /// Stopped by Ctrl-C or SIGTERM.
     Interrupted = 130,
 }

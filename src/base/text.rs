@@ -34,6 +34,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
+/// [`visible`], but for its line breaks and tabs.
+pub fn visible_lines(text: &str) -> String {
+    text.lines().map(|line| line.split('\t').map(visible).collect::<Vec<_>>().join("\t")).collect::<Vec<_>>().join("\n")
+}
+
 /// [`visible`], cut to a number of terminal columns.
 pub fn clip(text: &str, columns: usize) -> String {
     // No character takes more than four bytes a column, marks aside, so a huge text costs nothing.

@@ -44,6 +44,11 @@ pub fn brief(duration: Micros) -> String {
     }
 }
 
+/// In milliseconds, by the nearest rank, so that it is one of the durations.
+pub fn percentile(sorted: &[Micros], percent: usize) -> Option<f64> {
+    Some(sorted[(sorted.len() * percent).div_ceil(100).checked_sub(1)?] as f64 / 1e3)
+}
+
 /// Reads `500ms`, `1.5s`, `10m`, `2h`, `30d` or `1w`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const UNITS: [(&str, f64); 7] =

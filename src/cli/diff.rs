@@ -127,7 +127,7 @@ fn comparison(args: &Args, project: &Project, entry: &Entry) -> Result<Compariso
     Ok(Comparison { old, new, scope })
 }
 
-fn read_traffic(paths: &[PathBuf]) -> Result<Traffic> {
+pub fn read_traffic(paths: &[PathBuf]) -> Result<Traffic> {
     let mut traffic = Traffic::default();
     for file in find_files(paths)? {
         if is_database(&file) {

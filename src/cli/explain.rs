@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
-    let as_json = |rule: &Rule| json!({"rule": rule, "level": rule.level(), "command": rule.command(), "meaning": rule.meaning(), "fix": rule.fix()});
+    let as_json = |rule: &Rule| json!({"rule": rule, "level": rule.level(), "command": rule.command(), "meaning": rule.meaning(), "fix": rule.fix(), "spec": rule.spec()});
     let unknown = |id: &str| {
         Error::usage(
             format!("there is no rule `{id}`"),

@@ -1,8 +1,12 @@
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::Context;
 use super::output::{self, FormatArgs, JsonList, say};
 use crate::base::error::{Exit, Result};
+use crate::probe::conduct::{self, Auditor};
 use crate::store::{Filter, Store};
 use crate::view::follow::{Event, Follower, Scope};
 use crate::view::log::{self, Layout};
@@ -53,11 +57,13 @@ fn print(args: &Args, filter: &Filter, layout: Layout, context: &mut Context) ->
             out.line(&log::heading(session))?;
         }
         for launch in store.probe_of(session)?.iter().chain([session]) {
+            let mut auditor = Auditor::of(&store, launch, conduct::Scope::Excerpt)?;
             store.each_exchange(launch.id, filter, |exchange| {
                 shown += 1;
+                let findings = auditor.examine(&exchange);
                 match &mut list {
-                    Some(list) => list.push(out, log::json(&exchange, &session.header.name)),
-                    None => out.line(&log::line(&exchange, &session.header.name, layout)),
+                    Some(list) => list.push(out, log::json(&exchange, &session.header.name, &findings)),
+                    None => out.line(&(log::line(&exchange, &session.header.name, layout) + &log::marks(&findings))),
                 }
             })?;
         }
@@ -73,6 +79,41 @@ fn print(args: &Args, filter: &Filter, layout: Layout, context: &mut Context) ->
         });
     }
     Ok(())
+}
+
+/// Prints a new store's traffic on stderr, until it is dropped.
+pub struct Echo(Option<(mpsc::Sender<()>, JoinHandle<Result<()>>)>);
+
+pub fn echo(path: PathBuf) -> Echo {
+    let (running, has_stopped) = mpsc::channel();
+    let layout = Layout { columns: output::columns(), full: false, names_server: false };
+    let follow = move || {
+        let mut follower = Follower::from_the_start(Scope::All, Filter::default());
+        loop {
+            let is_last = has_stopped.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Disconnected);
+            if let Some(store) = Store::open_if_present(&path)? {
+                follower.poll(&store, |event| {
+                    if let Event::Exchange(_, exchange, findings) = event {
+                        say(log::line(exchange, "", layout) + &log::marks(findings));
+                    }
+                    Ok(())
+                })?;
+            }
+            if is_last {
+                return Ok(());
+            }
+        }
+    };
+    Echo(Some((running, std::thread::spawn(follow))))
+}
+
+impl Drop for Echo {
+    fn drop(&mut self) {
+        if let Some((running, thread)) = self.0.take() {
+            drop(running);
+            _ = thread.join();
+        }
+    }
 }
 
 fn follow(args: &Args, filter: Filter, layout: Layout, context: &mut Context) -> Result<()> {
@@ -98,10 +139,14 @@ fn follow(args: &Args, filter: Filter, layout: Layout, context: &mut Context) ->
         match &store {
             None => store = Store::open_if_present(&path)?,
             Some(store) => follower.poll(store, |event| match event {
-                Event::Exchange(session, exchange) if is_json => out.data(log::json(exchange, &session.header.name)),
+                Event::Exchange(session, exchange, findings) if is_json => {
+                    out.data(log::json(exchange, &session.header.name, findings))
+                }
                 _ if is_json => Ok(()),
                 Event::Began(session) => out.line(&log::heading(session)),
-                Event::Exchange(session, exchange) => out.line(&log::line(exchange, &session.header.name, layout)),
+                Event::Exchange(session, exchange, findings) => {
+                    out.line(&(log::line(exchange, &session.header.name, layout) + &log::marks(findings)))
+                }
                 Event::Ended(session) => out.line(&log::footing(session).unwrap_or_default()),
             })?,
         }

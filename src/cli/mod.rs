@@ -1,16 +1,24 @@
 //! The command line. One file a command: parse, call, print.
 
+mod answering;
+mod bench;
+mod call;
+mod check;
 mod diff;
 mod doctor;
 mod explain;
+mod fuzz;
+mod inspect;
 mod listening;
 mod log;
 mod login;
 mod mock;
 mod output;
+mod probing;
 mod prune;
 mod record;
 mod reporting;
+mod request;
 mod runtime;
 mod save;
 mod servers;
@@ -83,6 +91,22 @@ enum Command {
     Snapshot(snapshot::Args),
     /// Find breaking changes between a snapshot and a server, or another snapshot
     Diff(diff::Args),
+    /// Show a server's tools, resources and prompts
+    Inspect(inspect::Args),
+    /// Call a tool
+    Call(call::CallArgs),
+    /// Read a resource
+    Read(call::ReadArgs),
+    /// Get a prompt
+    Prompt(call::PromptArgs),
+    /// Send one request, as `mcp-inspector --cli` does
+    Request(request::Args),
+    /// Check that a server, or a recorded session, keeps to the protocol
+    Check(check::Args),
+    /// Try odd arguments on a server's tools
+    Fuzz(fuzz::Args),
+    /// Measure a server's latency and throughput
+    Bench(bench::Args),
     /// Say what a rule means
     Explain(explain::Args),
 }
@@ -127,6 +151,14 @@ pub fn main() -> ExitCode {
         Command::Mock(args) => mock::run(args, &mut context),
         Command::Snapshot(args) => snapshot::run(args, &mut context),
         Command::Diff(args) => diff::run(args, &mut context),
+        Command::Inspect(args) => inspect::run(args, &mut context),
+        Command::Call(args) => call::call(args, &mut context),
+        Command::Read(args) => call::read(args, &mut context),
+        Command::Prompt(args) => call::prompt(args, &mut context),
+        Command::Request(args) => request::run(args, &mut context),
+        Command::Check(args) => check::run(args, &mut context),
+        Command::Fuzz(args) => fuzz::run(args, &mut context),
+        Command::Bench(args) => bench::run(args, &mut context),
         Command::Explain(args) => explain::run(args, &mut context),
     };
     let exit = match (outcome, context.out.flush()) {

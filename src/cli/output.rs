@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::base::error::{Error, Exit, Result};
 use crate::base::style::{BAD, BOLD, CAUTION, paint};
-use crate::base::text::{clip, visible};
+use crate::base::text::{clip, visible, visible_lines};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum DataFormat {
@@ -102,13 +102,12 @@ pub fn say(text: impl Display) {
 }
 
 pub fn complain(error: &Error) {
-    let safe = |text: &str| text.split('\n').map(visible).collect::<Vec<_>>().join("\n");
     say(format_args!(
         "{} {}\n  {} {}",
         paint(BAD.bold(), "error:"),
-        safe(&error.message),
+        visible_lines(&error.message),
         paint(BOLD, "help:"),
-        safe(&error.help)
+        visible_lines(&error.help)
     ));
 }
 

@@ -11,7 +11,7 @@ use crate::base::files;
 use crate::base::style::{DIM, GOOD, paint};
 use crate::base::text::visible;
 use crate::inventory::{self, Asker, Inventory, Snapshot, gate};
-use crate::project::{Entry, Project, masker_for};
+use crate::project::{Entry, Project, portable};
 use crate::protocol::listing;
 use crate::report::Format;
 
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, num_args = 0..=1, conflicts_with_all = ["stdio", "command", "server", "url", "sse"])]
     session: Option<Option<String>>,
     /// The capabilities to declare as a client, as JSON [default: those in the file, or else none]
-    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+    #[arg(long, value_name = "JSON", value_parser = super::call::json_object)]
     capabilities: Option<Map<String, Value>>,
     /// Name the file and its server in a new mcpreel.yaml, without asking
     #[arg(long, short)]
@@ -109,7 +109,9 @@ fn write(args: &Args, project: &Project, file: &Path, inventory: &Inventory, con
     );
     match if args.yes { Some(true) } else { confirm(&question) } {
         Some(true) => {
-            project.set(&settings(args, file)?)?;
+            let mut settings = portable::describe(&args.target.given()?.launch)?;
+            settings.insert("snapshot".to_owned(), portable::relative(file).into());
+            project.set(&settings)?;
             say(format_args!("{} wrote {}", paint(GOOD.bold(), '✓'), project.path.display()));
         }
         Some(false) => {}
@@ -119,38 +121,4 @@ fn write(args: &Args, project: &Project, file: &Path, inventory: &Inventory, con
         )),
     }
     Ok(())
-}
-
-/// The keys that name this snapshot and its server, with a variable in place of each secret.
-fn settings(args: &Args, file: &Path) -> Result<Map<String, Value>> {
-    let launch = args.target.given()?.launch;
-    let (mut masker, _) = masker_for(&launch)?;
-    let here = files::resolve(Path::new("."));
-    let relative = |path: &Path| files::relative(&files::resolve(path), &here);
-    let portable = |word: &str| match Path::new(word).strip_prefix(&here) {
-        Ok(_) => format!("./{}", relative(Path::new(word))),
-        Err(_) => crate::secrets::masks_as_variables(word),
-    };
-    let mut settings = Map::new();
-    let words: Vec<String> = masker.mask_command(&launch.words()).iter().map(|word| portable(word)).collect();
-    match launch.remote() {
-        Some(remote) => settings.insert(if remote.is_sse { "sse" } else { "http" }.to_owned(), words.concat().into()),
-        None => settings.insert("stdio".to_owned(), words.into()),
-    };
-    let headers = launch.http.headers.iter().map(|(name, value)| {
-        let line = masker.mask_head(&format!("-\n{}: {value}", name.to_ascii_lowercase()));
-        (name.clone(), portable(&masker.mask(line.split_once(": ").unwrap_or_default().1)))
-    });
-    settings.extend(Some(("headers".to_owned(), headers.collect())).filter(|_| !launch.http.headers.is_empty()));
-    settings.extend(launch.http.ca_cert.as_deref().map(|file| ("caCert".to_owned(), relative(file).into())));
-    let is_secret = |name: &str, value: &str, masker: &mut crate::secrets::Masker| {
-        masker.is_secret_variable(name, value) || masker.mask(value) != value
-    };
-    let env = launch.env.iter().map(|(name, value)| {
-        (name.clone(), if is_secret(name, value, &mut masker) { format!("${{{name}}}") } else { portable(value) })
-    });
-    settings.extend(Some(("env".to_owned(), env.collect())).filter(|_| !launch.env.is_empty()));
-    settings.extend(launch.cwd.as_deref().map(|cwd| ("cwd".to_owned(), relative(cwd).into())));
-    settings.insert("snapshot".to_owned(), relative(file).into());
-    Ok(settings)
 }

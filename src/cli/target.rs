@@ -135,6 +135,13 @@ fn host() -> impl TypedValueParser<Value = &'static Host> {
         .map(|id| HOSTS.iter().find(|host| host.id == id).expect("it was one of them"))
 }
 
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or("write it as KEY=VALUE")
+}
+
 fn variable(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some(("", _)) => Err("a variable needs a name".to_owned()),
@@ -161,6 +168,19 @@ impl LaunchArgs {
 }
 
 impl TargetArgs {
+    /// From flags that another command has put together.
+    pub fn read(words: impl Iterator<Item = String>) -> Result<Self> {
+        let matches =
+            <Self as clap::Args>::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(words);
+        let read = matches.and_then(|matches| <Self as clap::FromArgMatches>::from_arg_matches(&matches));
+        read.map_err(|cause| {
+            Error::usage(
+                format!("the server cannot be named in this way: {}", cause.kind()),
+                "give one of a command, a URL and --server",
+            )
+        })
+    }
+
     pub fn project(&self) -> Result<Project> {
         Project::find(self.config.as_deref().filter(|_| self.host_config().is_none()))
     }
@@ -245,6 +265,37 @@ impl TargetArgs {
             )
         };
         Some(given.or(fallback)).filter(Target::is_named).ok_or_else(missing)
+    }
+
+    /// The flags that name this server again.
+    pub fn words(&self) -> Vec<String> {
+        let (path, LaunchArgs { env, cwd, http, .. }) =
+            (|path: &PathBuf| path.to_string_lossy().into_owned(), &self.launch);
+        let single = [
+            ("--protocol", self.protocol.clone()),
+            ("--stdio", self.stdio.clone()),
+            ("--url", self.url.clone()),
+            ("--sse", self.sse.clone()),
+            ("--server", self.server.clone()),
+            ("--host", self.host.map(|host| host.id.to_owned())),
+            ("--config", self.config.as_ref().map(path)),
+            ("--cwd", cwd.as_ref().map(path)),
+            ("--ca-cert", http.ca_cert.as_ref().map(path)),
+            ("--bearer-env", http.bearer_env.clone()),
+        ];
+        let repeated = env.iter().map(|(name, value)| ("--env", format!("{name}={value}")));
+        let repeated = repeated
+            .chain(http.header.iter().map(|header| ("--header", header.clone())))
+            .chain(http.header_env.iter().map(|header| ("--header-env", header.clone())));
+        let flags = single
+            .into_iter()
+            .filter_map(|(flag, value)| Some((flag, value?)))
+            .chain(repeated)
+            .flat_map(|(flag, value)| [flag.to_owned(), value]);
+        flags
+            .chain((!self.command.is_empty()).then(|| "--".to_owned()))
+            .chain(self.command.iter().map(|word| word.to_string_lossy().into_owned()))
+            .collect()
     }
 
     /// The one server that a command talks to, and its entry in the project file.

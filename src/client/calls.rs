@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Client, Failure};
+use super::{Client, Failure, Responder};
 use crate::protocol::listing::{Listing, next_cursor};
 use crate::protocol::message::{METHOD_NOT_FOUND, Reply, describe_error};
 use crate::protocol::revision::{Era, Identity, META_CAPABILITIES, META_CLIENT_INFO, META_VERSION};
@@ -28,7 +28,7 @@ pub(super) fn with_modern_meta(params: Value, revision: &str, identity: &Identit
 impl Client {
     /// The final reply to a request, within `patience` or else the client's timeout.
     pub async fn call(&self, method: &str, mut params: Value, patience: Option<Duration>) -> Result<Reply, Failure> {
-        let clock = Clock::start(patience.unwrap_or(self.options.timeout));
+        let clock = Clock::start(patience.unwrap_or(self.options.timeout), &*self.options.responder);
         for _ in 0..MAX_ROUNDS {
             let reply = self.request(method, params.clone(), &clock).await?;
             let Reply::Result(result) = &reply else { return Ok(reply) };
@@ -85,22 +85,23 @@ impl Client {
         }
     }
 
-    async fn request(&self, method: &str, params: Value, clock: &Clock) -> Result<Reply, Failure> {
+    async fn request(&self, method: &str, params: Value, clock: &Clock<'_>) -> Result<Reply, Failure> {
         let params = match self.era() {
             Era::Legacy => params,
             Era::Modern => with_modern_meta(params, &self.revision, &self.options.identity),
         };
         let mut sent = self.link.send(method, params);
-        match self.link.wait(&mut sent, clock.left()?).await {
-            Err(Failure::Timeout(_)) => {
-                self.link.cancel(&sent);
-                Err(Failure::Timeout(clock.patience))
+        while let Ok(left) = clock.left() {
+            match self.link.wait(&mut sent, left).await {
+                Err(Failure::Timeout(_)) => {}
+                outcome => return outcome,
             }
-            other => other,
         }
+        self.link.cancel(&sent);
+        Err(Failure::Timeout(clock.patience))
     }
 
-    async fn follow_task(&self, mut task: Value, clock: &Clock) -> Result<Reply, Failure> {
+    async fn follow_task(&self, mut task: Value, clock: &Clock<'_>) -> Result<Reply, Failure> {
         let id = task["taskId"].clone();
         let (mut answered, mut was_polled) = (HashSet::new(), false);
         loop {
@@ -144,17 +145,21 @@ impl Client {
 }
 
 /// The time that one call may take, over all its requests.
-struct Clock {
+struct Clock<'a> {
     began: Instant,
     patience: Duration,
+    responder: &'a dyn Responder,
+    excused_before: Duration,
 }
 
-impl Clock {
-    fn start(patience: Duration) -> Self {
-        Self { began: Instant::now(), patience }
+impl<'a> Clock<'a> {
+    fn start(patience: Duration, responder: &'a dyn Responder) -> Self {
+        Self { began: Instant::now(), patience, responder, excused_before: responder.excused() }
     }
 
     fn left(&self) -> Result<Duration, Failure> {
-        self.patience.checked_sub(self.began.elapsed()).ok_or(Failure::Timeout(self.patience))
+        (self.patience + self.responder.excused() - self.excused_before)
+            .checked_sub(self.began.elapsed())
+            .ok_or(Failure::Timeout(self.patience))
     }
 }

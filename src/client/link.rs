@@ -9,13 +9,15 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, oneshot};
 
-use super::{Failure, Responder};
+use super::{Failure, Options, Responder};
 use crate::base::error::{Error, Result};
 use crate::base::text::{clip, size};
 use crate::project::masker_for;
+use crate::protocol::Sender;
 use crate::protocol::envelope::{Envelope, Id, Kind, batch_members};
 use crate::protocol::framing::Line;
 use crate::protocol::message::{self, Reply};
+use crate::transport::http::Tap;
 use crate::transport::process::Launch;
 use crate::transport::{Arrival, Arrivals, Outgoing, Wire};
 
@@ -34,6 +36,9 @@ struct Shared {
     awaited: Mutex<Option<Awaited>>,
     responder: Arc<dyn Responder>,
     lists_changed: Notify,
+    acknowledged: Notify,
+    /// For a process. A remote server's tap hears the HTTP.
+    tap: Option<Tap>,
 }
 
 /// A request that has been sent.
@@ -43,13 +48,15 @@ pub struct Sent {
 }
 
 impl Link {
-    pub fn open(launch: &Launch, responder: Arc<dyn Responder>) -> Result<Self> {
-        let (wire, outgoing, incoming) = Wire::open(launch, None)?;
+    pub fn open(launch: &Launch, options: &Options) -> Result<Self> {
+        let (wire, outgoing, incoming) = Wire::open(launch, options.tap.clone())?;
         let shared = Arc::new(Shared {
             outgoing,
             awaited: Some(HashMap::new()).into(),
-            responder,
+            responder: options.responder.clone(),
             lists_changed: Notify::new(),
+            acknowledged: Notify::new(),
+            tap: options.tap.clone().filter(|_| launch.remote().is_none()),
         });
         tokio::spawn(shared.clone().receive_all(incoming));
         Ok(Self { launch: launch.clone(), wire, shared, last_id: AtomicI64::new(0) })
@@ -79,6 +86,14 @@ impl Link {
         Err(Failure::Gone(self.wire.ending().await))
     }
 
+    pub fn send_line(&self, line: &str) {
+        self.shared.send_line(format!("{line}\n").into());
+    }
+
+    pub fn wire(&self) -> &Wire {
+        &self.wire
+    }
+
     pub fn is_remote(&self) -> bool {
         self.launch.remote().is_some()
     }
@@ -90,6 +105,10 @@ impl Link {
 
     pub async fn lists_changed(&self) {
         self.shared.lists_changed.notified().await;
+    }
+
+    pub async fn acknowledged(&self) {
+        self.shared.acknowledged.notified().await;
     }
 
     pub async fn explain(&self, method: &str, failure: &Failure) -> Error {
@@ -131,7 +150,12 @@ impl Shared {
 
     /// If the server is gone, whoever waits for it will find out.
     fn send(&self, message: &Value) {
-        _ = self.outgoing.send(message::to_line(message));
+        self.send_line(message::to_line(message));
+    }
+
+    fn send_line(&self, line: Vec<u8>) {
+        self.tap.iter().for_each(|tap| tap.line(Sender::Client, &line));
+        _ = self.outgoing.send(line);
     }
 
     async fn receive_all(self: Arc<Self>, mut incoming: Arrivals) {
@@ -144,6 +168,7 @@ impl Shared {
                 }
                 Arrival::Closed => break,
             };
+            self.tap.iter().for_each(|tap| tap.line(Sender::Server, &bytes));
             let text = String::from_utf8_lossy(&bytes);
             match cut {
                 Some(cut) => {
@@ -169,6 +194,7 @@ impl Shared {
         match (message["method"].as_str(), id) {
             (Some("ping"), Some(id)) => self.send(&Reply::Result(json!({})).into_response(id)),
             (Some(method), Some(id)) => self.send(&self.responder.answer(method, &message["params"]).into_response(id)),
+            (Some("notifications/subscriptions/acknowledged"), None) => self.acknowledged.notify_one(),
             (Some(method), None) if method.ends_with("/list_changed") => self.lists_changed.notify_one(),
             (Some(method), None) => self.responder.notice(method, &message["params"]),
             (None, Some(id)) if message.get("result").or(message.get("error")).is_some() => {

@@ -15,8 +15,12 @@ use serde_json::{Value, json};
 use self::link::Link;
 use crate::base::error::{Error, Result};
 use crate::base::time;
+use crate::project::Target;
+use crate::protocol::listing::Listing;
 use crate::protocol::message::{METHOD_NOT_FOUND, Reply};
-use crate::protocol::revision::{Era, Greeting, Identity};
+use crate::protocol::revision::{Era, Greeting, Identity, LEGACY};
+use crate::transport::Wire;
+use crate::transport::http::Tap;
 use crate::transport::process::Launch;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -38,6 +42,11 @@ pub trait Responder: Send + Sync {
 
     /// Hears a notification.
     fn notice(&self, _method: &str, _params: &Value) {}
+
+    /// How long a person has taken to answer so far, which does not count against the server.
+    fn excused(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// Has no user to ask, no model to sample and no roots.
@@ -60,6 +69,8 @@ pub struct Options {
     pub identity: Identity,
     pub timeout: Duration,
     pub responder: Arc<dyn Responder>,
+    /// Hears all the traffic.
+    pub tap: Option<Tap>,
 }
 
 impl Default for Options {
@@ -69,6 +80,17 @@ impl Default for Options {
             identity: Identity::default(),
             timeout: DEFAULT_TIMEOUT,
             responder: Arc::new(Unattended),
+            tap: None,
+        }
+    }
+}
+
+impl Options {
+    pub fn of(target: &Target) -> Self {
+        Self {
+            revision: target.revision.clone(),
+            timeout: target.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            ..Self::default()
         }
     }
 }
@@ -100,6 +122,44 @@ impl Client {
         opening::open(launch, options).await
     }
 
+    /// Starts a server and says nothing, so that a check can open the conversation in a wrong way.
+    pub fn unopened(launch: &Launch, options: &Options) -> Result<Self> {
+        Ok(Self {
+            link: Link::open(launch, options)?,
+            options: options.clone(),
+            revision: LEGACY.to_owned(),
+            greeting: Greeting::default(),
+        })
+    }
+
+    /// Sends a line as it is, and waits for no answer.
+    pub fn send_line(&self, line: &str) {
+        self.link.send_line(line);
+    }
+
+    /// Ends a process's input, and tells whether it then exits. `None` for a remote server.
+    pub async fn exits_by_itself(&self, patience: Duration) -> Option<bool> {
+        let Wire::Process(server) = self.link.wire() else { return None };
+        Some(server.exits_by_itself(patience).await)
+    }
+
+    /// Like [`Self::call`], for a command that cannot go on without an answer.
+    pub async fn ask(&self, method: &str, params: Value, patience: Option<Duration>) -> Result<Reply> {
+        self.explained(method, self.call(method, params, patience).await).await
+    }
+
+    /// Like [`Self::list`], for a command that cannot go on without it.
+    pub async fn items(&self, listing: Listing) -> Result<Vec<Value>> {
+        self.explained(listing.method, self.list(listing).await).await
+    }
+
+    async fn explained<T>(&self, method: &str, outcome: Result<T, Failure>) -> Result<T> {
+        match outcome {
+            Ok(value) => Ok(value),
+            Err(failure) => Err(self.explain(method, &failure).await),
+        }
+    }
+
     pub fn era(&self) -> Era {
         Era::of(&self.revision)
     }
@@ -107,6 +167,11 @@ impl Client {
     /// Resolves when the server next says that one of its lists has changed, or has said so since the last time.
     pub async fn lists_changed(&self) {
         self.link.lists_changed().await;
+    }
+
+    /// Resolves when the server has acknowledged a subscription.
+    pub async fn acknowledged(&self) {
+        self.link.acknowledged().await;
     }
 
     /// The failure as an error that ends a command, with the end of the server's stderr.

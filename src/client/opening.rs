@@ -32,7 +32,7 @@ enum Opening {
 pub async fn open(launch: &Launch, options: &Options) -> Result<Client> {
     let mut revision = options.revision.clone();
     loop {
-        let link = Link::open(launch, options.responder.clone())?;
+        let link = Link::open(launch, options)?;
         let opening = match &revision {
             None => detect(&link, options).await,
             Some(legacy) if Era::of(legacy) == Era::Legacy => {
@@ -102,7 +102,13 @@ fn probe(link: &Link, revision: &str, options: &Options) -> Sent {
 }
 
 async fn discover(link: &Link, revision: &str, options: &Options) -> Result<Reply, Failure> {
-    link.wait(&mut probe(link, revision, options), options.timeout).await
+    match link.wait(&mut probe(link, revision, options), options.timeout).await {
+        // Behind one URL, instances may be in the middle of an upgrade.
+        Ok(refusal) if supported(&refusal).any(|offered| offered == revision) => {
+            link.wait(&mut probe(link, revision, options), options.timeout).await
+        }
+        other => other,
+    }
 }
 
 fn discovered(revision: &str, reply: Result<Reply, Failure>) -> Opening {

@@ -141,8 +141,8 @@ fn bump_for(finding: &Finding) -> Bump {
 }
 
 fn cases_of<'a>(inventory: &'a Inventory, file: &'a str) -> impl Iterator<Item = Case> + 'a {
-    LISTS.into_iter().flat_map(move |(listing, kind, _)| {
-        let title = move |item: &Value| format!("{} {}", kind.name(), json::text(&item[listing.key]));
+    LISTS.into_iter().flat_map(move |(listing, _)| {
+        let title = move |item: &Value| format!("{} {}", Subject::of(listing).name(), json::text(&item[listing.key]));
         inventory.list(listing).unwrap_or_default().iter().map(move |item| Case {
             file: file.to_owned(),
             step: None,
@@ -153,7 +153,7 @@ fn cases_of<'a>(inventory: &'a Inventory, file: &'a str) -> impl Iterator<Item =
 }
 
 /// The bytes of a tool that a host shows to its model.
-fn weight(tool: &Value) -> u64 {
+pub fn weight(tool: &Value) -> u64 {
     ["name", "description", "inputSchema", "outputSchema"]
         .into_iter()
         .filter_map(|key| tool.get(key))

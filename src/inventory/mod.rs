@@ -42,6 +42,10 @@ impl Inventory {
         if counts.is_empty() { "no tools, resources or prompts".to_owned() } else { counts.join(", ") }
     }
 
+    pub fn member(&self, key: &str) -> &Value {
+        self.0.get(key).unwrap_or(&Value::Null)
+    }
+
     pub fn list(&self, listing: Listing) -> Option<&[Value]> {
         self.0.get(listing.member).map(json::items)
     }

@@ -120,10 +120,7 @@ async fn settled_lists(client: &Client) -> Result<Map<String, Value>> {
 async fn lists(client: &Client) -> Result<Map<String, Value>> {
     let mut lists = Map::new();
     for listing in listing::ALL {
-        match client.list(listing).await {
-            Ok(items) => lists.insert(listing.member.to_owned(), items.into()),
-            Err(failure) => return Err(client.explain(listing.method, &failure).await),
-        };
+        lists.insert(listing.member.to_owned(), client.items(listing).await?.into());
     }
     Ok(lists)
 }

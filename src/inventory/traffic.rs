@@ -74,6 +74,11 @@ impl Traffic {
         self.0.values().flatten().any(|call| call.went_to(servers))
     }
 
+    /// Those of every server.
+    pub fn arguments(&self, kind: Subject, name: &str) -> Vec<&Value> {
+        self.of(&[], kind, name).into_iter().map(|call| &call.arguments).collect()
+    }
+
     pub(super) fn of(&self, servers: &[&str], kind: Subject, name: &str) -> Vec<&RecordedCall> {
         self.0.get(&(kind, name.to_owned())).into_iter().flatten().filter(|call| call.went_to(servers)).collect()
     }

@@ -58,6 +58,20 @@ impl Consent {
         !self.allow.iter().chain(&self.deny).chain(recorded).any(|named| named == tool)
     }
 
+    /// Whether the flags let a command choose this tool by itself. It may still need a confirmation.
+    pub fn offers(&self, tool: &str, marking: Marking) -> bool {
+        let is_in = |list: &[String]| list.iter().any(|listed| listed == tool);
+        !is_in(&self.deny) && (is_in(&self.allow) || self.covers(marking))
+    }
+
+    fn covers(&self, marking: Marking) -> bool {
+        match marking {
+            Marking::ReadOnly => true,
+            Marking::Unmarked => self.unmarked,
+            Marking::Destructive => self.destructive,
+        }
+    }
+
     /// Succeeds if all may be called.
     pub fn check(&self, plan: &Plan<'_>) -> Result<()> {
         let names =
@@ -76,9 +90,7 @@ impl Consent {
                 || (plan.is_own_server && is_in(plan.recorded, name))
         };
         let open: Vec<_> = plan.tools.iter().filter(|(name, marking)| !is_settled(name, *marking)).collect();
-        let is_offered = |name, marking| {
-            is_in(plan.recorded, name) || if marking == Marking::Destructive { self.destructive } else { self.unmarked }
-        };
+        let is_offered = |name, marking| is_in(plan.recorded, name) || self.covers(marking);
         let refused: Vec<_> = open.iter().copied().filter(|(name, marking)| !is_offered(name, *marking)).collect();
         if open.is_empty() || (refused.is_empty() && self.yes) {
             return Ok(());

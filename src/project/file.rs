@@ -1,6 +1,7 @@
 //! `mcpreel.yaml`. Where it overlaps with mcpprobe's config, it has the same keys.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -62,6 +63,13 @@ pub struct Entry {
     deny_tool: Vec<String>,
     allow_unsafe: Option<bool>,
     allow_destructive: Option<bool>,
+    max_duration: Option<Timeout>,
+    latency_budget: Option<Timeout>,
+    pub seed: Option<u64>,
+    pub runs: Option<NonZeroUsize>,
+    pub iterations: Option<NonZeroUsize>,
+    pub concurrency: Option<NonZeroUsize>,
+    pub tool: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -134,10 +142,13 @@ fn text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::
 }
 
 impl Project {
-    /// The named file, or else the nearest `mcpreel.yaml` at or above the current folder within its repository.
+    /// The named file, or else the nearest `mcpreel.yaml` at or above the current folder within its repository,
+    /// or else the config of mcpprobe.
     pub fn find(named: Option<&Path>) -> Result<Self> {
         let folders = files::project_folders();
-        let nearest = folders.iter().map(|folder| folder.join(FILE_NAME)).find(|file| file.exists());
+        let of_mcpprobe =
+            ["json", "yaml", "yml"].map(|extension| folders[0].join("mcpprobe.config").with_added_extension(extension));
+        let nearest = folders.iter().map(|folder| folder.join(FILE_NAME)).chain(of_mcpprobe).find(|file| file.exists());
         let nearest = nearest.map(|file| PathBuf::from(files::relative(&file, &folders[0])));
         match named.map(Path::to_owned).or(nearest) {
             Some(path) => Self::parse(&files::read_text(&path)?, path),
@@ -219,6 +230,13 @@ impl Project {
             deny_tool: [common.deny_tool, own.deny_tool].concat(),
             allow_unsafe: own.allow_unsafe.or(common.allow_unsafe),
             allow_destructive: own.allow_destructive.or(common.allow_destructive),
+            max_duration: own.max_duration.or(common.max_duration),
+            latency_budget: own.latency_budget.or(common.latency_budget),
+            seed: own.seed.or(common.seed),
+            runs: own.runs.or(common.runs),
+            iterations: own.iterations.or(common.iterations),
+            concurrency: own.concurrency.or(common.concurrency),
+            tool: own.tool.or(common.tool),
         })
     }
 
@@ -238,6 +256,12 @@ impl Project {
 
     /// Sets keys at the top of the file, which is created if need be. All else in it stays.
     pub fn set(&self, members: &Map<String, Value>) -> Result<()> {
+        if self.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("mcpprobe")) {
+            return Err(Error::usage(
+                format!("{} is mcpprobe's, which would refuse our keys", self.path.display()),
+                format!("copy it to {FILE_NAME}"),
+            ));
+        }
         let mut text = if self.path.exists() { files::read_text(&self.path)? } else { String::new() };
         for (key, value) in members {
             let document = Document::parse(&text, &self.path)?;
@@ -297,6 +321,14 @@ impl Entry {
 
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout.as_ref().map(|timeout| timeout.0)
+    }
+
+    pub fn max_duration(&self) -> Option<Duration> {
+        self.max_duration.as_ref().map(|most| most.0)
+    }
+
+    pub fn latency_budget(&self) -> Option<Duration> {
+        self.latency_budget.as_ref().map(|most| most.0)
     }
 
     pub fn snapshot(&self, project: &Project) -> Option<PathBuf> {

@@ -2,6 +2,7 @@
 
 pub mod consent;
 mod file;
+pub mod portable;
 mod scratch;
 pub mod settings;
 pub mod variables;

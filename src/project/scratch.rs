@@ -22,6 +22,10 @@ impl Scratch {
         Ok(Self { path: files::resolve(folder.path()).to_string_lossy().into_owned(), _folder: folder })
     }
 
+    pub fn path(&self) -> &std::path::Path {
+        self.path.as_ref()
+    }
+
     /// The launch with the folder filled in, and in its environment.
     pub fn fill(&self, launch: &Launch) -> Launch {
         let fill = |text: &str| text.replace(&format!("${{{TMP}}}"), &self.path);

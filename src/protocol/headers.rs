@@ -15,6 +15,18 @@ const ANNOTATION: &str = "x-mcp-header";
 /// An argument that is mirrored: the header's name, and the keys that lead to the argument.
 pub type Param = (String, Vec<String>);
 
+/// A header of a stored head, whose names are in lower case.
+pub fn in_head<'a>(head: &'a str, name: &str) -> Option<&'a str> {
+    head.split('\n').skip(1).find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+}
+
+/// The first header that a request must carry and does not, given a way to read its headers.
+pub fn mismatch<'a>(request: &Value, header: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+    let is_wrong = |(name, value): &(String, String)| header(name).map(decode) != Some(decode(value));
+    let (name, _) = mirrored(request, &[]).into_iter().find(is_wrong).filter(|_| request.get("id").is_some())?;
+    Some(format!("the header {name} is missing, or differs from the body"))
+}
+
 /// The headers that a request must carry. One of the older era has none.
 pub fn mirrored(request: &Value, params_of_tool: &[Param]) -> Vec<(String, String)> {
     let (params, method) = (&request["params"], request["method"].as_str().unwrap_or_default());
@@ -40,7 +52,7 @@ fn encode(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) }
 }
 
-pub fn decode(value: &str) -> Vec<u8> {
+fn decode(value: &str) -> Vec<u8> {
     match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
         Some(encoded) => BASE64_STANDARD.decode(encoded).unwrap_or_default(),
         None => value.into(),

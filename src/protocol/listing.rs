@@ -48,3 +48,8 @@ pub fn is_opening(method: &str) -> bool {
         "initialize" | "notifications/initialized" | "server/discover" | "logging/setLevel" | "subscriptions/listen"
     ) || Listing::of(method).is_some()
 }
+
+/// Whether results of `method` carry `ttlMs` and `cacheScope` in 2026-07-28.
+pub fn is_cacheable(method: &str) -> bool {
+    matches!(method, "resources/read" | "server/discover") || Listing::of(method).is_some()
+}

@@ -6,6 +6,7 @@ pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
 pub const HEADER_MISMATCH: i64 = -32020;
 /// The other side could not be reached. Like all our own errors, it lies outside the range that JSON-RPC reserves.
 pub const UNREACHABLE: i64 = 1003;
@@ -36,6 +37,14 @@ impl Reply {
         match self {
             Self::Result(_) => None,
             Self::Error(error) => error["code"].as_i64(),
+        }
+    }
+
+    /// What a JSON-RPC error or a failed tool says.
+    pub fn failure(&self) -> Option<String> {
+        match self {
+            Self::Error(error) => Some(describe_error(error)),
+            Self::Result(result) => (result["isError"] == true).then(|| texts(result).collect::<Vec<_>>().join("\n")),
         }
     }
 
@@ -86,14 +95,16 @@ pub fn to_line(message: &Value) -> Vec<u8> {
     line
 }
 
-/// The text that a tool result, a resource or a prompt holds, block by block.
+/// The blocks of a tool result, a resource or a prompt.
+pub fn blocks(result: &Value) -> impl Iterator<Item = &Value> {
+    let items =
+        ["content", "contents", "messages"].into_iter().flat_map(|list| crate::base::json::items(&result[list]));
+    items.map(|item| item.get("content").unwrap_or(item))
+}
+
+/// The text that they hold.
 pub fn texts(result: &Value) -> impl Iterator<Item = &str> {
-    ["content", "contents", "messages"].into_iter().flat_map(|list| crate::base::json::items(&result[list])).filter_map(
-        |item| {
-            let block = item.get("content").unwrap_or(item);
-            block.get("resource").unwrap_or(block)["text"].as_str()
-        },
-    )
+    blocks(result).filter_map(|block| block.get("resource").unwrap_or(block)["text"].as_str())
 }
 
 /// The key and base64 of an image, a sound or a binary resource.

@@ -36,7 +36,7 @@ impl Recorder {
     pub fn tap(&self) -> Tap {
         let queue = self.queue.clone();
         Tap::new(move |tag, bytes| match tag.part {
-            Part::Body => bytes.chunks(CHUNK_BYTES).for_each(|chunk| queue.push(tag, chunk)),
+            Part::Body | Part::Stream => bytes.chunks(CHUNK_BYTES).for_each(|chunk| queue.push(tag, chunk)),
             _ => queue.push(tag, &bytes[..bytes.len().min(2 * CHUNK_BYTES)]),
         })
     }

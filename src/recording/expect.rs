@@ -1,4 +1,4 @@
-//! The conditions of a step that was written by hand. The keys are mcpprobe's, with `progress` and `logs` added.
+//! The conditions of a step that was written by hand. The keys are mcpprobe's, with a few added.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use crate::base::json::{self, JsonPath};
 use crate::base::time;
 use crate::base::yaml::Scalar;
 use crate::protocol::message::{Reply, describe_error, texts};
-use crate::schema::Regex;
+use crate::schema::{Regex, Validator};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -24,6 +24,11 @@ pub struct Written {
     max_ms: Option<f64>,
     progress: Option<usize>,
     logs: Option<Texts>,
+    #[serde(default)]
+    answered: bool,
+    #[serde(default)]
+    refused: bool,
+    schema: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -45,6 +50,11 @@ pub struct Expect {
     max_ms: Option<f64>,
     progress: Option<usize>,
     logs: Vec<Pattern>,
+    /// A success and a failure will both do.
+    answered: bool,
+    /// A JSON-RPC error and a tool's error will both do.
+    refused: bool,
+    schema: Option<Validator>,
 }
 
 /// A condition that does not hold.
@@ -75,6 +85,13 @@ impl Expect {
             max_ms: written.max_ms,
             progress: written.progress,
             logs: all(written.logs),
+            answered: written.answered,
+            refused: written.refused,
+            schema: written
+                .schema
+                .as_ref()
+                .map(|schema| Validator::new(schema).map_err(|unusable| format!("`schema`: {}", unusable.reason)))
+                .transpose()?,
         })
     }
 
@@ -101,6 +118,16 @@ impl Expect {
             let mismatch = || Mismatch { path: JsonPath::default(), expected: None, actual: actual.map(Value::from) };
             unmet.extend((!holds).then(|| Unmet { key, message, mismatch: mismatch() }));
         };
+        let (has_outcome, has_failed) = (has_outcome || self.answered || self.refused, seen.reply.failure().is_some());
+        require(has_failed || !self.refused, "refused", "the call should have been refused".to_owned(), Some(&text));
+        if let Some(violation) = self
+            .schema
+            .as_ref()
+            .filter(|_| !has_failed)
+            .and_then(|schema| schema.violation(&result["structuredContent"]))
+        {
+            require(false, "schema", format!("the structured content does not fit: {violation}"), None);
+        }
         let is_refused = matches!(seen.reply, Reply::Error(_));
         if is_refused != self.error && (self.error || !has_outcome) {
             let message = if is_refused {

@@ -21,6 +21,7 @@ mod pattern;
 mod player;
 mod replay;
 pub mod save;
+pub mod scenario;
 mod script;
 mod source;
 mod stage;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use crate::base::time::Micros;
-use crate::protocol::listing::Listing;
+use crate::protocol::listing::is_cacheable;
 use crate::protocol::message::Reply;
 use crate::protocol::revision::{META_RELATED_TASK, META_SERVER_INFO};
 
@@ -32,11 +32,6 @@ impl Observation {
     pub fn said(&self) -> impl Iterator<Item = &Value> {
         self.questions.iter().map(|question| &question.params).chain([self.reply.member().1])
     }
-}
-
-/// Whether results of `method` carry `ttlMs` and `cacheScope` in 2026-07-28.
-pub fn is_cacheable(method: &str) -> bool {
-    matches!(method, "resources/read" | "server/discover") || Listing::of(method).is_some()
 }
 
 pub fn plain_reply(method: &str, mut reply: Reply) -> Reply {

@@ -18,7 +18,7 @@ use crate::project::Target;
 use crate::project::consent::{Consent, Marking, Plan};
 use crate::protocol::listing::TOOLS;
 use crate::protocol::message::Reply;
-use crate::protocol::revision::Era;
+use crate::protocol::revision::{Era, META_LOG_LEVEL};
 
 pub struct Player {
     pub client: Client,
@@ -45,8 +45,8 @@ impl Player {
         let options = Options {
             revision: target.revision.clone().or(recording.protocol.clone()),
             identity: recording.client.clone(),
-            timeout: target.timeout.unwrap_or(DEFAULT_TIMEOUT),
             responder: prompter.clone(),
+            ..Options::of(target)
         };
         Ok(Self {
             client: Client::connect(&stage.launch, &options).await?,
@@ -124,7 +124,7 @@ impl Player {
             );
             meta.extend(
                 (era == Era::Modern && wants(|expect| expect.wants_logs()))
-                    .then(|| ("io.modelcontextprotocol/logLevel".to_owned(), "debug".into())),
+                    .then(|| (META_LOG_LEVEL.to_owned(), "debug".into())),
             );
             members.extend((!meta.is_empty()).then(|| ("_meta".to_owned(), meta.into())));
             // In 2026-07-28 the server decides what becomes a task.

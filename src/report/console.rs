@@ -5,7 +5,7 @@ use crate::base::style::{BAD, BOLD, CAUTION, DIM, GOOD, NOTE, paint};
 use crate::base::text::{clip, visible};
 
 pub fn render(report: &Report) -> String {
-    let mut out = String::new();
+    let mut out = report.charts();
     let folded = report.folded();
     for (index, (finding, others)) in folded.iter().enumerate() {
         let next = folded.get(index + 1).map(|(next, _)| *next);

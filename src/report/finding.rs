@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{Level, Rule};
 use crate::base::json;
 use crate::base::text::{clip, count, some_of, thousands};
+use crate::protocol::listing::{Listing, PROMPTS, RESOURCES, TOOLS};
 use crate::protocol::named_enum;
 use crate::secrets::Masker;
 
@@ -24,6 +25,17 @@ named_enum! {
         Resource = "resource",
         /// A resource template, by URI template.
         ResourceTemplate = "resourceTemplate",
+    }
+}
+
+impl Subject {
+    pub(crate) fn of(listing: Listing) -> Self {
+        match listing {
+            TOOLS => Self::Tool,
+            PROMPTS => Self::Prompt,
+            RESOURCES => Self::Resource,
+            _ => Self::ResourceTemplate,
+        }
     }
 }
 
@@ -65,7 +77,7 @@ pub struct Finding {
     /// The step of a recording, counted from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,
-    /// What that step asked.
+    /// What that step asked, or the name of a check.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
     /// What was recorded, or what the old inventory said.
@@ -89,6 +101,18 @@ pub struct Finding {
     /// The reason for which the break was accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<String>,
+    /// The message of a recorded session that it was found in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    /// Who sent that: `client` or `server`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<&'static str>,
+    /// The page of the specification.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec: Option<&'static str>,
+    /// A command that shows it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reproduce: Option<String>,
 }
 
 /// The recorded calls of one tool, prompt or resource.
@@ -128,6 +152,10 @@ impl Finding {
             calls: None,
             change: None,
             accepted: None,
+            seq: None,
+            sender: None,
+            spec: rule.spec(),
+            reproduce: None,
         }
     }
 
@@ -142,8 +170,11 @@ impl Finding {
             let key = self.path.as_deref().and_then(|path| path.rsplit('.').next()).unwrap_or_default();
             *value = masker.mask_value(key, value);
         }
-        for text in
-            [&mut self.message, &mut self.name, &mut self.fix].into_iter().chain(&mut self.path).chain(&mut self.call)
+        for text in [&mut self.message, &mut self.name, &mut self.fix]
+            .into_iter()
+            .chain(&mut self.path)
+            .chain(&mut self.call)
+            .chain(&mut self.reproduce)
         {
             *text = masker.mask_definition(text);
         }
@@ -156,6 +187,7 @@ impl Finding {
     pub(crate) fn title(&self) -> String {
         match (self.step, &self.call) {
             (Some(step), Some(call)) => format!("step {step}: {call}"),
+            (None, Some(check)) => check.clone(),
             _ => format!("{} {}", self.kind.name(), self.name).trim_end().to_owned(),
         }
     }
@@ -178,7 +210,11 @@ impl Finding {
 
     /// The labelled evidence below the message, other than what was expected and what came.
     pub(super) fn evidence(&self) -> Vec<(&'static str, String)> {
-        let label = if self.side == Some(Side::Output) { "may now return" } else { "no longer valid" };
+        let label = match self.side {
+            Some(Side::Output) => "may now return",
+            _ if self.reproduce.is_some() => "arguments",
+            _ => "no longer valid",
+        };
         let mut lines = Vec::from_iter(self.witness.iter().map(|witness| (label, witness.to_string())));
         if let Some(Calls { broken, total, last, example }) = &self.calls {
             let last = last.as_ref().map(|last| format!(", last {last}")).unwrap_or_default();
@@ -189,6 +225,8 @@ impl Finding {
             lines.extend(example.iter().map(|example| ("such as", example.to_string())));
         }
         lines.extend(self.accepted.iter().map(|reason| ("accepted", reason.clone())));
+        lines.extend(self.reproduce.iter().map(|command| ("reproduce", command.clone())));
+        lines.extend(self.spec.map(|page| ("spec", page.to_owned())));
         lines
     }
 }

@@ -43,13 +43,16 @@ fn test_case(title: &str, findings: &[&Finding]) -> TestCase {
         .map(|finding| format!("{}  fix: {}\n", console::describe(finding, &[]), visible(&finding.fix)))
         .collect();
     let text = anstream::adapter::strip_str(&painted).to_string();
-    let decisive = findings.iter().find(|finding| finding.level == Level::Error || finding.rule == Rule::StepBlocked);
+    let decisive = findings
+        .iter()
+        .find(|finding| finding.level == Level::Error || [Rule::StepBlocked, Rule::Skipped].contains(&finding.rule));
     let mut status = match decisive.map(|finding| (finding.rule, finding.level)) {
         None => TestCaseStatus::success(),
         Some((_, Level::Warning | Level::Info)) => TestCaseStatus::skipped(),
-        Some((Rule::NoAnswer | Rule::ServerUnreachable | Rule::CannotRun | Rule::Interrupted, _)) => {
-            TestCaseStatus::non_success(NonSuccessKind::Error)
-        }
+        Some((
+            Rule::NoAnswer | Rule::ServerUnreachable | Rule::SignInNeeded | Rule::CannotRun | Rule::Interrupted,
+            _,
+        )) => TestCaseStatus::non_success(NonSuccessKind::Error),
         Some(_) => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
     if let Some(finding) = decisive {

@@ -17,10 +17,18 @@ pub fn render(report: &Report) -> String {
         report.command(),
         details.join(" · ")
     );
+    // A tool's name is on a line with other text, so it cannot close the block.
+    out.extend(
+        Some(report.charts())
+            .filter(|charts| !charts.is_empty())
+            .map(|charts| format!("\n```text\n{}\n```\n", anstream::adapter::strip_str(charts.trim_end()))),
+    );
     let (folded, mut left_out) = (report.folded(), 0);
-    for (level, folded_as) in
-        [(Level::Error, None), (Level::Warning, Some("warning")), (Level::Info, Some("other change"))]
-    {
+    for (level, folded_as) in [
+        (Level::Error, None),
+        (Level::Warning, Some("warning")),
+        (Level::Info, Some(if report.command() == "diff" { "other change" } else { "note" })),
+    ] {
         let level_of = |finding: &Finding| if finding.accepted.is_some() { Level::Error } else { finding.level };
         let findings: Vec<_> = folded.iter().filter(|(finding, _)| level_of(finding) == level).collect();
         let total = findings.iter().map(|(_, others)| 1 + others.len()).sum();

@@ -1,5 +1,6 @@
 //! One model of findings behind every command that judges, and the five ways to show it. No I/O.
 
+mod benchmark;
 mod console;
 mod excerpt;
 mod finding;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use benchmark::Benchmark;
 pub use finding::{Calls, Finding, Side, Subject};
 pub use rules::{Level, Rule};
 
@@ -81,6 +83,34 @@ pub enum Totals {
         snapshots: usize,
         /// Files that are out of date.
         outdated: usize,
+    },
+    /// Of `check`.
+    #[non_exhaustive]
+    Check {
+        /// Checks that ran and found no error.
+        passed: usize,
+        /// Checks that found one.
+        failed: usize,
+        /// Checks that could not run.
+        skipped: usize,
+        /// Messages that the passive rules looked at.
+        messages: u64,
+    },
+    /// Of `fuzz`.
+    #[non_exhaustive]
+    Fuzz {
+        /// Tools that were called.
+        tools: usize,
+        /// Sets of arguments that were tried, without those for shrinking.
+        runs: usize,
+        /// What repeats this run.
+        seed: u64,
+    },
+    /// Of `bench`.
+    #[non_exhaustive]
+    Bench {
+        /// One for each tool.
+        benchmarks: Vec<Benchmark>,
     },
     /// Of `doctor`.
     #[non_exhaustive]
@@ -182,6 +212,7 @@ impl Report {
         let (mut folded, mut places) = (Vec::<(&Finding, Vec<&str>)>::new(), HashMap::new());
         for finding in &self.findings {
             let may_fold = finding.level != Level::Error
+                && finding.call.is_none()
                 && finding.step.is_none()
                 && finding.accepted.is_none()
                 && finding.calls.is_none();
@@ -199,6 +230,12 @@ impl Report {
         folded
     }
 
+    /// Figures that stand before the findings.
+    fn charts(&self) -> String {
+        let Totals::Bench { benchmarks } = &self.totals else { return String::new() };
+        benchmarks.iter().map(Benchmark::chart).collect()
+    }
+
     fn count(&self, level: Level) -> usize {
         self.findings.iter().filter(|finding| finding.level == level).count()
     }
@@ -208,6 +245,9 @@ impl Report {
             Totals::Test { .. } => "test",
             Totals::Diff { .. } => "diff",
             Totals::Snapshot { .. } => "snapshot",
+            Totals::Check { .. } => "check",
+            Totals::Fuzz { .. } => "fuzz",
+            Totals::Bench { .. } => "bench",
             Totals::Doctor { .. } => "doctor",
         }
     }
@@ -232,6 +272,37 @@ impl Report {
                     counted(warnings.saturating_sub(blocked), "warning"),
                 ];
                 (outcome, some(&[&others[..], &[counted(recordings, "recording")]].concat()))
+            }
+            Totals::Check { passed, failed, skipped, messages } => {
+                let outcome = if failed == 0 {
+                    format!("{} passed", count(passed, "check"))
+                } else {
+                    format!("{failed} of {} failed", count(passed + failed, "check"))
+                };
+                (
+                    outcome,
+                    some(&[
+                        counted(errors, "error"),
+                        counted(warnings, "warning"),
+                        (skipped, format!("{skipped} skipped")),
+                        counted(messages as usize, "message"),
+                    ]),
+                )
+            }
+            Totals::Fuzz { tools, runs, seed } => {
+                let outcome = if errors == 0 { "no failures".to_owned() } else { count(errors, "failure") };
+                (
+                    outcome,
+                    some(&[
+                        counted(warnings, "warning"),
+                        (1, format!("{} on {}", count(runs, "run"), count(tools, "tool"))),
+                        (1, format!("seed {seed}")),
+                    ]),
+                )
+            }
+            Totals::Bench { ref benchmarks } => {
+                let outcome = if errors == 0 { "within budget".to_owned() } else { count(errors, "error") };
+                (outcome, vec![count(benchmarks.iter().map(|benchmark| benchmark.calls).sum(), "call")])
             }
             Totals::Doctor { configs, servers, wrapped } => {
                 let outcome = if self.findings.is_empty() {

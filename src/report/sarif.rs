@@ -13,12 +13,12 @@ pub fn render(report: &Report) -> String {
     let used: Vec<Rule> =
         report.findings.iter().map(|finding| finding.rule).collect::<BTreeSet<_>>().into_iter().collect();
     let rules = used.iter().map(|rule| {
-        json!({
-            "id": rule.name(),
+        let mut described = json!({ "id": rule.name(),
             "shortDescription": {"text": rule.meaning()},
             "help": {"text": rule.fix()},
-            "defaultConfiguration": {"level": level(rule.level())},
-        })
+            "defaultConfiguration": {"level": level(rule.level())}, });
+        rule.spec().inspect(|page| described["helpUri"] = (*page).into());
+        described
     });
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

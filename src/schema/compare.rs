@@ -20,7 +20,7 @@ use crate::report::{Rule, Side};
 
 const MAX_BYTES: usize = 1 << 20;
 pub const MAX_DEPTH: usize = 100;
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 /// References can chain far deeper than the text nests. Only the pages that are used cost memory.
 const STACK_BYTES: usize = 256 << 20;
 
@@ -36,15 +36,18 @@ pub fn compare(old: &Value, new: &Value, side: Side, recorded: &[&Value]) -> Vec
     if [old, new].into_iter().any(|schema| json::size(schema) > MAX_BYTES) {
         return give_up("it is larger than the limit of 1 MiB");
     }
-    // The logic cannot be interrupted, so it runs where it can be left behind.
-    let (done, outcome) = mpsc::channel();
     let (pair, recorded): (_, Vec<Value>) =
         ([old.clone(), new.clone()], recorded.iter().map(|value| finite(value)).collect());
     let patience = PATIENCE + Duration::from_millis(recorded.len() as u64);
-    _ = std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(move || done.send(changes(&pair[0], &pair[1], side, &recorded)));
-    outcome.recv_timeout(patience).unwrap_or_else(|_| give_up("it could not be compared within the limit of 5 seconds"))
+    within(patience, move || changes(&pair[0], &pair[1], side, &recorded))
+        .unwrap_or_else(|| give_up("it could not be compared within the limit of 5 seconds"))
+}
+
+/// The logic cannot be interrupted, so it runs where it can be left behind.
+pub(super) fn within<T: Send + 'static>(patience: Duration, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let (done, outcome) = mpsc::channel();
+    _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || drop(done.send(work())));
+    outcome.recv_timeout(patience).ok()
 }
 
 fn depth(value: &Value) -> usize {

@@ -12,7 +12,9 @@
 //! "Compatible" comes only from a proof, and "breaking" only from a value that a validator has checked.
 
 mod compare;
+mod examples;
 mod explain;
+mod fields;
 mod generate;
 mod logic;
 mod notes;
@@ -22,13 +24,17 @@ mod renames;
 mod rewrite;
 #[cfg(test)]
 mod tests;
+mod validator;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 pub use self::compare::{MAX_DEPTH, compare};
+pub use self::examples::{Edit, Examples};
+pub use self::fields::{Field, fields};
 pub use self::place::Place;
+pub use self::validator::Validator;
 use crate::base::json::JsonPath;
 use crate::report::{Rule, Side};
 

@@ -196,6 +196,13 @@ impl Masker {
         self.replace(text, &mut found)
     }
 
+    /// Masks only the values that are known. For an answer that a user has asked to see.
+    pub fn mask_known(&mut self, text: &str) -> String {
+        let mut found = Vec::new();
+        self.known.find(text, &mut found);
+        self.replace(text, &mut found)
+    }
+
     /// Secrets that show themselves, without being known.
     fn suspects(&self, text: &str) -> Vec<Found> {
         let mut found = Vec::new();

@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use rusqlite::types::Value;
 
+use super::SEQ_BITS;
 use crate::base::text::{parse_size, suggestion};
 use crate::base::time::{self, Micros};
 use crate::protocol::Sender;
@@ -22,9 +23,9 @@ pub const STATUS: &str =
 /// SQLite limits the depth of an expression.
 const MAX_VALUES: usize = 200;
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "tool", "name", "method", "status", "sender", "kind", "slower", "faster", "larger", "since", "until", "server",
-    "client", "session",
+    "client", "session", "seq",
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -148,6 +149,10 @@ fn condition(key: &str, value: &str, now: Micros) -> Result<(String, Value), Str
         "server" => like("s.name"),
         "client" => ("s.client || ' ' LIKE ? || ' %' ESCAPE '\\'".to_owned(), pattern()),
         "session" => compare("s.id = ?", value.parse().map_err(|_| format!("`{value}` is not a session's number"))?),
+        "seq" => compare(
+            &format!("? IN (m.id - (s.id << {SEQ_BITS}), r.id - (s.id << {SEQ_BITS}))"),
+            value.parse().map_err(|_| format!("`{value}` is not a message's number"))?,
+        ),
         "status" if value == "cancelled" => ("m.status LIKE ? || '%'".to_owned(), pattern()),
         "status" => one_of(STATUS, Status::NAMES)?,
         "sender" => one_of("m.sender", Sender::NAMES)?,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rusqlite::params_from_iter;
+use rusqlite::{OptionalExtension, params_from_iter};
 
 use super::filter::{JOINED, STATUS};
 use super::{Filter, SEQ_BITS, Store, ids_of, named};
@@ -62,6 +62,14 @@ impl Store {
     pub fn exchange(&self, session: i64, seq: u64, filter: &Filter) -> Result<Option<Exchange>> {
         let id = ids_of(session).start + seq as i64;
         Ok(self.select_exchanges(session, id - 1, id + 1, filter)?.pop())
+    }
+
+    /// The request that a message answers or reports on.
+    pub fn request_of(&self, session: i64, seq: u64) -> Result<Option<serde_json::Value>> {
+        let query = "SELECT request.body FROM message_rows AS m JOIN message_rows AS request ON request.id = m.parent_id WHERE m.id = ?";
+        let body: Option<String> =
+            self.attempt(|db| db.query_row(query, [ids_of(session).start + seq as i64], |row| row.get(0)).optional())?;
+        Ok(body.and_then(|body| serde_json::from_str(&body).ok()))
     }
 
     /// Calls `visit` for each exchange of a session. No transaction is open while it runs.

@@ -11,7 +11,7 @@ use super::{Filter, Session, Store, flag, ids_of};
 use crate::base::error::Result;
 use crate::base::json;
 use crate::base::text::estimated_tokens;
-use crate::base::time::Micros;
+use crate::base::time::{self, Micros};
 use crate::protocol::listing::TOOLS;
 use crate::protocol::message::binary_content;
 
@@ -70,10 +70,7 @@ impl Tally {
 
     fn into_usage(mut self) -> Usage {
         self.durations.sort_unstable();
-        // The nearest rank, so each figure is the duration of a real call.
-        let percentile = |percent: usize| {
-            Some(self.durations[(self.durations.len() * percent).div_ceil(100).checked_sub(1)?] as f64 / 1e3)
-        };
+        let percentile = |percent| time::percentile(&self.durations, percent);
         Usage {
             calls: self.calls,
             errors: self.errors,

@@ -18,6 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::http::Tap;
 use super::process::{Launch, Tree};
+use crate::protocol::Sender;
 use crate::protocol::framing::{Line, LineSplitter, MAX_MESSAGE_BYTES};
 
 const STDERR_LINES: usize = 12;
@@ -66,6 +67,12 @@ impl Server {
         self.stderr.lock().expect("no holder panics").iter().cloned().collect()
     }
 
+    /// Ends the input, and tells whether the server then exits within `patience`.
+    pub async fn exits_by_itself(&self, patience: Duration) -> bool {
+        self.input.token().cancel();
+        timeout(patience, self.exit()).await.is_ok()
+    }
+
     /// Ends the input, then sends SIGTERM, then SIGKILL, as the specification asks.
     pub async fn stop(self) {
         drop(self.input);
@@ -109,7 +116,7 @@ async fn send_all(mut lines: mpsc::UnboundedReceiver<Vec<u8>>, mut stdin: ChildS
 async fn keep_last_lines(stderr: ChildStderr, last: Arc<Mutex<VecDeque<String>>>, tap: Option<Tap>) {
     let mut lines = FramedRead::new(stderr, Lines::new(16 << 10));
     while let Some(Ok(line)) = lines.next().await {
-        tap.iter().for_each(|tap| tap.stderr(&line.bytes));
+        tap.iter().for_each(|tap| tap.line(Sender::Stderr, &line.bytes));
         let mut last = last.lock().expect("no holder panics");
         if last.len() == STDERR_LINES {
             last.pop_front();

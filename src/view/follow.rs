@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 use crate::base::error::Result;
 use crate::base::time::{self, Micros, SECOND};
+use crate::probe::conduct::{self, Auditor};
 use crate::protocol::pairing::Status;
+use crate::report::Finding;
 use crate::store::{Exchange, Filter, Session, State, Store};
 
 const HOLD: Micros = SECOND;
@@ -16,7 +18,7 @@ const BACKLOG: u64 = 20;
 
 pub enum Event<'a> {
     Began(&'a Session),
-    Exchange(&'a Session, &'a Exchange),
+    Exchange(&'a Session, &'a Exchange, &'a [Finding]),
     Ended(&'a Session),
 }
 
@@ -38,6 +40,8 @@ pub struct Follower {
 struct Progress {
     seq: u64,
     is_announced: bool,
+    /// With the revision that it was made for, which the session may not have had yet.
+    auditor: Option<(Option<String>, Auditor)>,
     /// Calls that have not ended, by `seq`: when they began, and whether they have been shown.
     open: BTreeMap<u64, (Micros, bool)>,
 }
@@ -103,7 +107,11 @@ impl Progress {
             if !std::mem::replace(&mut self.is_announced, true) {
                 show(Event::Began(session))?;
             }
-            show(Event::Exchange(session, exchange))
+            let auditor = match self.auditor.take().filter(|(revision, _)| *revision == session.header.protocol) {
+                Some(known) => known,
+                None => (session.header.protocol.clone(), Auditor::of(store, session, conduct::Scope::Excerpt)?),
+            };
+            show(Event::Exchange(session, exchange, &self.auditor.insert(auditor).1.examine(exchange)))
         };
         let has_news = session.header.last_seq > self.seq || !is_running;
         for (seq, (at, was_shown)) in std::mem::take(&mut self.open) {

@@ -12,6 +12,7 @@ use crate::base::time::{self, Micros};
 use crate::protocol::Sender;
 use crate::protocol::envelope::Kind;
 use crate::protocol::pairing::Status;
+use crate::report::{Finding, Level};
 use crate::store::{Exchange, Message, Session, State, flag};
 
 #[derive(Clone, Copy)]
@@ -116,6 +117,17 @@ pub fn line(exchange: &Exchange, server: &str, layout: Layout) -> String {
     whole.fold(line.text, |text, message| text + &heads(message) + &body(message))
 }
 
+/// A line for each rule that an exchange breaks.
+pub fn marks(findings: &[Finding]) -> String {
+    let mark = |finding: &Finding| {
+        paint(
+            if finding.level == Level::Error { BAD } else { CAUTION },
+            format!("\n{:13}^ {}: {}", "", finding.rule.name(), clip(&finding.message, 200)),
+        )
+    };
+    findings.iter().map(mark).collect()
+}
+
 fn status(status: Status) -> (Style, &'static str) {
     match status {
         Status::Ok => (GOOD, "✓ ok"),
@@ -151,7 +163,7 @@ impl Line {
 }
 
 /// An exchange as one line of JSON. Bodies keep their spelling.
-pub fn json(exchange: &Exchange, server: &str) -> String {
+pub fn json(exchange: &Exchange, server: &str, findings: &[Finding]) -> String {
     #[derive(Serialize)]
     struct Entry<'a> {
         session_id: i64,
@@ -172,6 +184,8 @@ pub fn json(exchange: &Exchange, server: &str) -> String {
         http: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         response_http: Option<&'a str>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        findings: &'a [Finding],
     }
     #[derive(Serialize)]
     #[serde(untagged)]
@@ -202,6 +216,7 @@ pub fn json(exchange: &Exchange, server: &str) -> String {
         body: body(message),
         response: response.as_ref().map(body),
         http: message.http.as_deref(),
+        findings,
         response_http: response.as_ref().and_then(|response| response.http.as_deref()),
     };
     // In JSON, a bare line break is only ever space.

@@ -1,7 +1,9 @@
 //! Stored traffic, for people and for scripts. All that came over the wire is shown as text and nothing else.
 
+pub mod content;
 pub mod follow;
 pub mod full;
+pub mod inventory;
 pub mod log;
 pub mod servers;
 pub mod summary;

@@ -3,8 +3,11 @@
 mod support;
 mod web;
 
+mod calling;
+mod checking;
 mod city;
 mod diffing;
+mod fuzzing;
 mod gating;
 mod hosts;
 #[cfg(unix)]

@@ -16,7 +16,7 @@ fn serve(start: impl FnOnce(&str) -> Command) -> (Peer, String) {
     (server, format!("http://{address}"))
 }
 
-pub fn reference_server(sandbox: &Sandbox) -> (Peer, String) {
+fn reference_server(sandbox: &Sandbox) -> (Peer, String) {
     let (server, origin) = serve(|port| {
         let mut python = sandbox.command(here(".venv/bin/python"));
         python.arg(here(".venv/mcp-2.4.1/examples/servers/everything-server/mcp_everything_server/server.py"));
@@ -96,5 +96,19 @@ fn the_bridge_reaches_a_published_server_on_either_transport() {
         assert!(client.call("get-sum", json!({"a": 2, "b": 3})).contains("is 5"));
         client.finish().expect(0);
         sandbox.save(&[]).expect(0).says(&["it passes"]);
+    }
+}
+
+#[test]
+fn our_client_passes_every_required_scenario_of_the_conformance_suite() {
+    let sandbox = Sandbox::new();
+    for (revision, required) in [(LEGACY, 18), (MODERN, 32)] {
+        let command = format!("{} {MCPREEL}", here("conformance_client.sh"));
+        let (ran, _) = conformance(
+            &sandbox,
+            &["client", "--requirements", revision, "--timeout", "100000", "--command", &command],
+        );
+        let passed = ran.expect(0).stdout.lines().filter(|line| line.starts_with('✓')).count();
+        assert!(passed >= required, "{passed} of {required}");
     }
 }

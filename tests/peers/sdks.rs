@@ -133,3 +133,50 @@ fn the_inspector_reaches_a_published_server_through_a_wrapped_config() {
     Ran::from(inspector.output().unwrap()).expect(0).says(&["read_graph"]);
     sandbox.run(&["sessions"]).expect(0).says(&["my-memory"]);
 }
+
+#[test]
+fn request_and_the_inspector_agree_side_by_side() {
+    let (sandbox, [node, server]) = (Sandbox::new(), published("server-everything"));
+    let cases = [
+        "--method initialize",
+        "--method tools/list --format json",
+        "--method resources/templates/list",
+        "--method prompts/list --protocol-era modern",
+        "--method tools/call --tool-name get-sum --tool-arg a=1 b=2.5 --format json",
+        "--method tools/call --tool-name echo --tool-arg message=012",
+        r#"--method tools/call --tool-name echo --tool-args-json {"message":"x"} -e A=b"#,
+        "--method tools/call --tool-name echo",
+        "--method tools/call --tool-name absent",
+        "--method tools/call --tool-name get-sum --tool-arg a=x",
+        "--method prompts/get --prompt-name args-prompt --prompt-args city=1",
+        "--method resources/read --uri demo://absent",
+        "--method logging/setLevel --log-level debug",
+        "--format json",
+    ];
+    for flags in cases {
+        let outcome = |program: &str, first: &str| {
+            let ran = Ran::from(
+                sandbox.command(program).args([first, &node, &server, "-q"]).args(flags.split(' ')).output().unwrap(),
+            );
+            let [stdout, stderr] = [&ran.stdout, &ran.stderr].map(|text| text.parse::<Value>().unwrap_or_default());
+            (ran.status.code(), ran.stdout.lines().count() > 1, stdout, stderr["error"]["code"].clone())
+        };
+        assert_eq!(outcome(MCPREEL, "request"), outcome(&here("node_modules/.bin/mcp-inspector"), "--cli"), "{flags}");
+    }
+}
+
+#[test]
+fn check_and_fuzz_find_no_error_in_published_servers() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("MEMORY_FILE_PATH", &sandbox.home.join("memory.jsonl").to_string_lossy());
+    for server in
+        [&published("server-everything")[..], &published("server-memory"), &[here(".venv/bin/mcp-server-time")]]
+    {
+        for command in ["check", "fuzz"] {
+            let words = [command, "--deny-tool", "trigger-long-running-operation", "--"]
+                .into_iter()
+                .chain(server.iter().map(String::as_str));
+            sandbox.run(&words.collect::<Vec<_>>()).expect(0);
+        }
+    }
+}

@@ -20,11 +20,11 @@ use crate::base::text::hex;
 use crate::protocol::listing::{Listing, PROMPTS, RESOURCES, TEMPLATES, TOOLS};
 use crate::report::{Finding, Level, Rule, Subject};
 
-pub const LISTS: [(Listing, Subject, Rule); 4] = [
-    (TOOLS, Subject::Tool, Rule::ToolRemoved),
-    (PROMPTS, Subject::Prompt, Rule::PromptRemoved),
-    (RESOURCES, Subject::Resource, Rule::ResourceRemoved),
-    (TEMPLATES, Subject::ResourceTemplate, Rule::TemplateRemoved),
+pub const LISTS: [(Listing, Rule); 4] = [
+    (TOOLS, Rule::ToolRemoved),
+    (PROMPTS, Rule::PromptRemoved),
+    (RESOURCES, Rule::ResourceRemoved),
+    (TEMPLATES, Rule::TemplateRemoved),
 ];
 
 /// A finding that does not know its file yet.
@@ -68,7 +68,8 @@ pub fn diff(old: &Snapshot, new: &Snapshot, traffic: Option<&Traffic>) -> Vec<Fi
     let top = || [Some(JsonPath::default()), Some(JsonPath::default())];
     let mut changes: Vec<(Homes, Change)> =
         server::changes(&old.inventory, &new.inventory).into_iter().map(|change| (top(), change)).collect();
-    for (listing, kind, removed) in LISTS {
+    for (listing, removed) in LISTS {
+        let kind = Subject::of(listing);
         changes
             .extend(List { listing, kind, removed, inventories: [&old.inventory, &new.inventory], traffic }.changes());
     }

@@ -11,7 +11,7 @@ use super::lines::Lines;
 use crate::base::time::Micros;
 use crate::protocol::Sender;
 use crate::protocol::framing::Line;
-use crate::protocol::headers::{EVENT_STREAM, SESSION};
+use crate::protocol::headers::{EVENT_STREAM, SESSION, in_head};
 use crate::protocol::pairing::Status;
 use crate::transport::http::{Part, Tag};
 
@@ -41,7 +41,7 @@ impl Head {
     }
 
     fn get(&self, name: &str) -> Option<&str> {
-        self.0.split('\n').skip(1).find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        in_head(&self.0, name)
     }
 }
 

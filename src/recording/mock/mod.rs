@@ -13,11 +13,11 @@ use serde_json::{Value, json};
 use self::book::Book;
 pub use self::serve::serve;
 use super::Source;
-use super::observation::is_cacheable;
 use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::base::text::suggestion;
 use crate::protocol::listing::Listing;
+use crate::protocol::listing::is_cacheable;
 use crate::protocol::message::{self, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Reply, UNSUPPORTED_VERSION};
 use crate::protocol::revision::{
     self, Era, Greeting, Identity, LEGACY, META_RELATED_TASK, META_SERVER_INFO, META_SUBSCRIPTION, META_VERSION, MODERN,

@@ -243,6 +243,5 @@ fn anything(spot: &Spot<'_>) -> Vec<Value> {
 }
 
 fn has_type(value: &Value, kind: JsonType) -> bool {
-    JsonType::from(value) == kind
-        || (kind == JsonType::Integer && value.as_f64().is_some_and(|number| number.fract() == 0.0))
+    super::fields::is_of_type(value, kind.as_str())
 }

@@ -1,7 +1,7 @@
 //! One request of our own to a remote server, through its redirects and its sign-in.
 
 use bytes::Bytes;
-use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use url::Url;
 
@@ -68,16 +68,45 @@ impl Requester {
 
     /// What the server says to a client that has no stored token, if it wants a sign-in.
     pub async fn challenge(&self) -> Result<Option<Challenge>> {
-        let mut headers = self.configured.clone();
-        for (name, value) in [("accept", "application/json, text/event-stream"), ("content-type", "application/json")] {
-            headers.insert(name, HeaderValue::from_static(value));
-        }
-        let ping = Bytes::from_static(br#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#);
-        let mut response = self.once(Method::POST, &self.url, headers.clone(), None, ping).await?;
+        let ping = r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#;
+        let mut response = self.once(Method::POST, &self.url, self.plain_headers([]), None, ping.into()).await?;
         if [StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&response.status()) {
-            response = self.once(Method::GET, &self.url, headers, None, Bytes::new()).await?;
+            response = self.once(Method::GET, &self.url, self.plain_headers([]), None, Bytes::new()).await?;
         }
         Ok(Challenge::of(response.status(), response.headers(), &self.url))
+    }
+
+    /// With these headers on top of the usual ones, and with no redirect or sign-in after it.
+    pub async fn plainly<'a>(
+        &self,
+        method: Method,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+        body: String,
+    ) -> Result<Response<Body>> {
+        let token = if self.configured.contains_key(AUTHORIZATION) { None } else { self.keeper.token().await };
+        self.once(method, &self.url, self.plain_headers(headers), token, body.into()).await
+    }
+
+    pub async fn has_credentials(&self) -> bool {
+        !self.configured.is_empty() || self.keeper.token().await.is_some()
+    }
+
+    pub fn without_sign_in(mut self) -> Self {
+        self.keeper.put_aside();
+        self
+    }
+
+    fn plain_headers<'a>(&self, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> HeaderMap {
+        let mut headers = self.configured.clone();
+        let usual = [("accept", "application/json, text/event-stream"), ("content-type", "application/json")];
+        for (name, value) in usual
+            .into_iter()
+            .chain(more)
+            .filter_map(|(name, value)| HeaderName::try_from(name).ok().zip(value.try_into().ok()))
+        {
+            headers.insert(name, value);
+        }
+        headers
     }
 
     async fn once(

@@ -75,9 +75,9 @@ impl Tap {
         self.note(sender, Part::Head(connection), &head);
     }
 
-    /// A line from the process that this exchange started.
-    pub fn stderr(&self, line: &[u8]) {
-        self.note(Sender::Stderr, Part::Stream, &[line, b"\n"].concat());
+    /// A line to or from a process. For a tap of an exchange, it is the process that the exchange started.
+    pub fn line(&self, sender: Sender, line: &[u8]) {
+        self.note(sender, Part::Stream, &[line.trim_ascii_end(), b"\n"].concat());
     }
 
     pub fn begin<B>(&self, connection: u32, request: &Request<B>) -> Exchange {

@@ -69,6 +69,11 @@ impl Keeper {
         })
     }
 
+    /// Goes on as if there were no sign-in. The stored one stays.
+    pub fn put_aside(&mut self) {
+        *self.account.get_mut() = Account::default();
+    }
+
     pub fn steps(&self) -> usize {
         self.steps.load(Relaxed)
     }

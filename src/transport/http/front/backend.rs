@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::base::error::Result;
+use crate::protocol::Sender;
 use crate::protocol::message::{self, to_line};
-use crate::protocol::revision::META_SUBSCRIPTION;
+use crate::protocol::revision::{META_LOG_LEVEL, META_SUBSCRIPTION};
 use crate::transport::http::Tap;
 use crate::transport::process::Launch;
 use crate::transport::{Arrival, Arrivals, Outgoing, Wire};
@@ -80,7 +81,7 @@ impl Backend {
     pub fn start(launch: &Launch, is_shared: bool, tap: Option<Tap>) -> Result<Arc<Self>> {
         let echo = Tap::new(move |_, line| {
             _ = std::io::stderr().write_all(line);
-            tap.iter().for_each(|tap| tap.stderr(line.trim_ascii_end()));
+            tap.iter().for_each(|tap| tap.line(Sender::Stderr, line));
         });
         let (wire, outgoing, arrivals) = Wire::open(launch, Some(echo))?;
         let routes = Routes {
@@ -132,7 +133,7 @@ impl Backend {
             if message.get("method").is_some() && message.get("id").is_some() {
                 routes.requests += 1;
                 let (number, meta) = (routes.requests, &message["params"]["_meta"]);
-                let wants_logs = !self.is_shared || meta.get("io.modelcontextprotocol/logLevel").is_some();
+                let wants_logs = !self.is_shared || meta.get(META_LOG_LEVEL).is_some();
                 let open = Open {
                     number,
                     id: message["id"].clone(),

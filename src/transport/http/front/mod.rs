@@ -110,7 +110,8 @@ impl Front {
             (first["params"]["_meta"].get(META_VERSION).is_some(), first["method"] == "server/discover");
         let mut session = None;
         let backend = if is_modern {
-            check_mirrored(head, first)?;
+            headers::mismatch(first, |name| header(&head.headers, name))
+                .map_or(Ok(()), |reason| Err(bad(HEADER_MISMATCH, reason)))?;
             let running = self.backends().get(SHARED).filter(|backend| backend.is_running()).cloned();
             running.map_or_else(|| self.start(SHARED, tap), Ok)?
         } else if first["method"] == "initialize" {
@@ -190,16 +191,6 @@ impl Front {
         for (_, backend) in self.backends().extract_if(|_, backend| is_spent(backend)) {
             tokio::spawn(async move { backend.close().await });
         }
-    }
-}
-
-fn check_mirrored(head: &Parts, request: &Value) -> Result<(), Refusal> {
-    let is_wrong = |(name, value): &(String, String)| {
-        header(&head.headers, name).map(headers::decode) != Some(headers::decode(value))
-    };
-    match headers::mirrored(request, &[]).into_iter().find(is_wrong).filter(|_| request.get("id").is_some()) {
-        Some((name, _)) => Err(bad(HEADER_MISMATCH, format!("the header {name} is missing, or differs from the body"))),
-        None => Ok(()),
     }
 }
 

@@ -1,0 +1,49 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::Context;
+use super::diff::read_traffic;
+use super::output::{say, status};
+use super::probing::ProbeArgs;
+use crate::base::error::{Exit, Result};
+use crate::base::text::count;
+use crate::probe::fuzz::{self, Settings};
+use crate::recording::scenario;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mcpreel fuzz --traffic recordings --save recordings/fuzz.yaml -- node server.js")]
+pub struct Args {
+    /// How many sets of arguments to try on each tool [default: 200]
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZeroUsize>,
+    /// The same seed tries the same arguments [default: 424242]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Also mutate the calls of these recordings, or of this store. May be repeated
+    #[arg(long, value_name = "PATH")]
+    traffic: Vec<PathBuf>,
+    /// Write each failure into this recording, as a step that fails until the bug is gone
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    probe: ProbeArgs,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    let traffic = read_traffic(&args.traffic)?;
+    args.save.iter().try_for_each(|file| scenario::check_place(file))?;
+    args.probe.run(&mut context.out, async |job, entry| {
+        let settings = Settings {
+            runs: args.runs.or(entry.runs).map_or(200, usize::from),
+            seed: args.seed.or(entry.seed).unwrap_or(424_242),
+            traffic,
+        };
+        let (report, failures) = fuzz::run(job, &settings).await?;
+        if let Some(file) = args.save.filter(|_| !failures.is_empty()) {
+            scenario::write(&file, &job.target.launch, &failures)?;
+            status("");
+            say(format_args!("wrote {} to {}", count(failures.len(), "step"), file.display()));
+        }
+        Ok(report)
+    })
+}

@@ -1,0 +1,207 @@
+//! What `check`, `fuzz` and `bench` share: a server that is started again when it dies, and the tools that may be called.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::calling;
+use super::conduct::flaw;
+use crate::base::error::{Error, Result};
+use crate::base::json;
+use crate::base::text::command_line;
+use crate::client::{Client, Failure, Options};
+use crate::project::consent::{Consent, Marking, Plan};
+use crate::project::{Scratch, Target, masker_for};
+use crate::protocol::listing::TOOLS;
+use crate::protocol::message::Reply;
+use crate::report::{Case, Finding, Report, Rule, Subject, Totals};
+use crate::secrets::{Masker, masks_as_variables};
+use crate::transport::http::Tap;
+use crate::transport::process::Launch;
+
+pub struct Job<'a> {
+    pub target: Target,
+    /// The flags that named the target, for a command that reproduces a finding.
+    pub flags: Vec<String>,
+    pub consent: Consent,
+    /// Empty for all.
+    pub tools: Vec<String>,
+    pub max_duration: Option<Duration>,
+    pub stop: &'a CancellationToken,
+    pub progress: &'a dyn Fn(&str),
+}
+
+pub struct Rig<'a> {
+    pub job: &'a Job<'a>,
+    pub launch: Launch,
+    pub options: Options,
+    pub masker: Masker,
+    pub findings: Vec<Finding>,
+    pub cases: Vec<Case>,
+    client: Option<Client>,
+    description: String,
+    calls: usize,
+    began: Instant,
+    _scratch: Scratch,
+}
+
+/// A request that got no reply, and all that is known of why.
+pub struct Silence {
+    pub failure: Option<Failure>,
+    pub error: Error,
+}
+
+impl<'a> Rig<'a> {
+    pub fn new(job: &'a Job<'a>) -> Result<Self> {
+        let scratch = Scratch::new()?;
+        let launch = scratch.fill(&job.target.launch);
+        let (masker, description) = masker_for(&launch)?;
+        let options = Options { identity: calling::identity(&["elicitation", "roots"]), ..Options::of(&job.target) };
+        Ok(Self {
+            job,
+            launch,
+            options,
+            masker,
+            findings: Vec::new(),
+            cases: Vec::new(),
+            client: None,
+            description,
+            calls: 0,
+            began: Instant::now(),
+            _scratch: scratch,
+        })
+    }
+
+    pub async fn client(&mut self) -> Result<&Client> {
+        let client = match self.client.take() {
+            Some(client) => client,
+            None => Client::connect(&self.launch, &self.options).await?,
+        };
+        self.options.revision = Some(client.revision.clone());
+        Ok(self.client.insert(client))
+    }
+
+    /// The next request opens a new conversation, which `tap` hears.
+    pub async fn restart(&mut self, tap: Option<Tap>) {
+        if let Some(client) = self.client.take() {
+            client.close().await;
+        }
+        self.options.tap = tap;
+    }
+
+    pub async fn ask(&mut self, method: &str, params: Value, patience: Option<Duration>) -> Result<Reply, Silence> {
+        let client = self.client().await.map_err(|error| Silence { failure: None, error })?;
+        let failure = match client.call(method, params, patience).await {
+            Ok(reply) => return Ok(reply),
+            Err(failure) => failure,
+        };
+        let error = client.explain(method, &failure).await;
+        self.restart(self.options.tap.clone()).await;
+        Err(Silence { failure: Some(failure), error })
+    }
+
+    pub async fn call(&mut self, tool: &Value, arguments: Value, patience: Option<Duration>) -> Result<Reply, Silence> {
+        self.calls += 1;
+        let era = self.client().await.map_err(|error| Silence { failure: None, error })?.era();
+        self.ask("tools/call", calling::tool_params(era, tool, arguments, self.calls), patience).await
+    }
+
+    /// Those of the job's tools that may be called. Each of the others is reported as skipped.
+    pub async fn permitted(&mut self, mut tools: Vec<Value>) -> Result<Vec<Value>> {
+        let job = self.job;
+        for name in job.tools.iter().filter(|name| tools.iter().all(|tool| tool["name"] != **name)) {
+            calling::find(self.client().await?, TOOLS, name).await?;
+        }
+        tools.retain(|tool| {
+            tool["name"]
+                .as_str()
+                .is_some_and(|name| job.tools.is_empty() || job.tools.iter().any(|named| named == name))
+        });
+        let is_offered =
+            |tool: &Value| !job.tools.is_empty() || job.consent.offers(&json::text(&tool["name"]), Marking::of(tool));
+        let (tools, others): (Vec<Value>, Vec<Value>) = tools.into_iter().partition(is_offered);
+        let marked: Vec<_> =
+            tools.iter().map(|tool| (tool["name"].as_str().unwrap_or_default(), Marking::of(tool))).collect();
+        job.consent.check(&Plan {
+            tools: &marked,
+            target: &self.description,
+            recorded: &[],
+            is_own_server: false,
+            may_ask_freely: true,
+        })?;
+        others.iter().for_each(|tool| {
+            self.skip_tool(tool, "it may change data, and was not called; allow it with --allow-tool")
+        });
+        Ok(tools)
+    }
+
+    /// The same, for a command that has nothing to do without one.
+    pub async fn some_permitted(&mut self) -> Result<Vec<Value>> {
+        let listed = self.client().await?.items(TOOLS).await?;
+        let none = || {
+            Error::usage(
+                "nothing to test: the server has no tool that may be called",
+                "allow one with --allow-tool NAME; unasked, only those marked read-only are called",
+            )
+        };
+        Some(self.permitted(listed).await?).filter(|tools| !tools.is_empty()).ok_or_else(none)
+    }
+
+    pub fn skip_tool(&mut self, tool: &Value, reason: &str) {
+        self.findings.push(Finding::new(Rule::Skipped, Subject::Tool, &json::text(&tool["name"]), reason));
+    }
+
+    pub fn add_case(&mut self, title: String, took: Duration) {
+        self.cases.push(Case { file: self.description.clone(), step: None, title, took: Some(took) });
+    }
+
+    /// Whether Ctrl-C was pressed, or the time is up.
+    pub fn must_stop(&self) -> bool {
+        self.job.stop.is_cancelled() || self.job.max_duration.is_some_and(|most| self.began.elapsed() > most)
+    }
+
+    /// `mcpreel WORDS… TARGET`, with a variable in place of each secret.
+    pub fn command(&mut self, words: &[&str]) -> String {
+        let protocol = self
+            .options
+            .revision
+            .iter()
+            .filter(|_| self.job.target.revision.is_none())
+            .flat_map(|revision| ["--protocol", revision]);
+        let words = ["mcpreel"]
+            .iter()
+            .chain(words)
+            .copied()
+            .chain(protocol)
+            .map(str::to_owned)
+            .chain(self.masker.mask_command(&self.job.flags));
+        masks_as_variables(&command_line(&words.collect::<Vec<_>>()))
+    }
+
+    /// A finding about one call.
+    pub fn about_call(&mut self, finding: Finding, tool: &Value, arguments: &Value) -> Finding {
+        let name = json::text(&tool["name"]);
+        Finding {
+            kind: Subject::Tool,
+            reproduce: Some(self.command(&["call", &name, "--args", &arguments.to_string()])),
+            witness: Some(arguments.clone()),
+            name,
+            ..finding
+        }
+    }
+
+    pub async fn finish(mut self, totals: Totals) -> Report {
+        self.restart(None).await;
+        self.findings.extend(
+            self.job
+                .stop
+                .is_cancelled()
+                .then(|| flaw(Rule::Interrupted, "the run was stopped; this is what it had found")),
+        );
+        self.findings.iter_mut().for_each(|finding| finding.mask(&mut self.masker));
+        self.cases.iter_mut().for_each(|case| case.title = self.masker.mask_definition(&case.title));
+        self.findings.sort_by_key(|finding| finding.level);
+        Report { findings: self.findings, cases: self.cases, totals }
+    }
+}
