@@ -15,7 +15,7 @@ fn server(has_bugs: bool) -> Value {
     let bugs = json!([
         [r#"^search .*"query":"[^"]*\\u0000"#, {"exit": 3}],
         [r#"^search .*"query":"a{257,}"#, failure("Traceback (most recent call last):\n  File \"search.py\", line 9")],
-        [r#"^search .*"limit":0\b"#, {"hang": true}],
+        [r#"^search .*"limit":0[,}]"#, {"hang": true}],
         [r#"^search .*"limit":101\b"#, {"text": "too many"}],
         [r#"^open .*"path":"[^"]*\.\./"#, failure("denied for the key <env:API_KEY>")],
         [r#"^open \{\}"#, {"text": "opened nothing"}],
