@@ -52,24 +52,37 @@ fn without_mark(mut text: String) -> String {
 
 /// Replaces a file in one step, keeping its permissions and any symlink that leads to it.
 pub fn write_atomically(path: &Path, content: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
-    replace(path, content.as_ref(), || true).map(drop).map_err(|cause| unwritable(path, &cause))
+    stream_atomically(path, |file| file.write_all(content.as_ref()))
+}
+
+/// The same, for content that is too large to hold.
+pub fn stream_atomically(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    replace(path, fill, || true).map(drop).map_err(|cause| unwritable(path, &cause))
 }
 
 /// The same, unless the file no longer holds `expected` at the last moment. Tells whether it was written.
 pub fn write_if_unchanged(path: &Path, expected: &str, content: &str) -> Result<bool> {
-    replace(path, content.as_bytes(), || fs::read(path).is_ok_and(|now| now == expected.as_bytes()))
-        .map_err(|cause| unwritable(path, &cause))
+    replace(
+        path,
+        |file| file.write_all(content.as_bytes()),
+        || fs::read(path).is_ok_and(|now| now == expected.as_bytes()),
+    )
+    .map_err(|cause| unwritable(path, &cause))
 }
 
 pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
     Error::usage(format!("cannot write {}: {cause}", path.display()), "check the folder's permissions and free space")
 }
 
-fn replace(path: &Path, content: &[u8], may_go_on: impl FnOnce() -> bool) -> io::Result<bool> {
+fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+    may_go_on: impl FnOnce() -> bool,
+) -> io::Result<bool> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|found| !found.is_file()) {
         // A device or pipe, such as /dev/stdout, must not be renamed over.
-        return fs::write(path, content).map(|()| true);
+        return fill(&mut File::create(path)?).map(|()| true);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
@@ -84,7 +97,7 @@ fn replace(path: &Path, content: &[u8], may_go_on: impl FnOnce() -> bool) -> io:
         }
         draft.as_file().set_permissions(existing.permissions())?;
     }
-    draft.write_all(content)?;
+    fill(draft.as_file_mut())?;
     draft.as_file().sync_all()?;
     if !may_go_on() {
         return Ok(false);

@@ -115,6 +115,13 @@ pub fn estimated_tokens(bytes: u64) -> u64 {
     (bytes * 2).div_ceil(7)
 }
 
+/// 128 random bits.
+pub fn random_token() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has a random source");
+    hex(&bytes)
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -7,7 +7,9 @@ use super::Context;
 use super::output::{self, FormatArgs, JsonList, say};
 use crate::base::error::{Exit, Result};
 use crate::probe::conduct::{self, Auditor};
+use crate::project::Scratch;
 use crate::store::{Filter, Store};
+use crate::view::export;
 use crate::view::follow::{Event, Follower, Scope};
 use crate::view::log::{self, Layout};
 
@@ -18,7 +20,7 @@ const POLL: Duration = Duration::from_millis(40);
     after_help = "Examples:\n  mcpreel log --follow\n  mcpreel log github --filter 'tool:search* slower:500ms' --full"
 )]
 pub struct Args {
-    /// A session's id, or a server's name for its newest [default: the newest with real traffic]
+    /// A session's id, a server's name for its newest, or an exported JSONL file [default: the newest with real traffic]
     session: Option<String>,
     /// Keep printing new traffic; with no SESSION, of all sessions
     #[arg(long, short)]
@@ -45,8 +47,14 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<Exit> {
 }
 
 fn print(args: &Args, filter: &Filter, layout: Layout, context: &mut Context) -> Result<()> {
-    let store = context.store()?;
+    let file = args.session.as_deref().map(Path::new).filter(|file| file.is_file() && file.extension().is_some());
+    let scratch = file.map(|_| Scratch::new()).transpose()?;
+    let store = match file.zip(scratch.as_ref()) {
+        Some((file, scratch)) => export::import(file, &scratch.path().join("traffic.db"))?.0,
+        None => context.store()?,
+    };
     let sessions = match &args.session {
+        _ if file.is_some() => store.sessions(&Filter::default(), None)?,
         None if args.all || filter.names_sessions() => store.sessions(filter, None)?,
         wanted => vec![store.session(wanted.as_deref())?],
     };
@@ -92,12 +100,12 @@ pub fn echo(path: PathBuf) -> Echo {
         loop {
             let is_last = has_stopped.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Disconnected);
             if let Some(store) = Store::open_if_present(&path)? {
-                follower.poll(&store, |event| {
+                while follower.poll(&store, |event| {
                     if let Event::Exchange(_, exchange, findings) = event {
                         say(log::line(exchange, "", layout) + &log::marks(findings));
                     }
                     Ok(())
-                })?;
+                })? {}
             }
             if is_last {
                 return Ok(());
@@ -118,8 +126,7 @@ impl Drop for Echo {
 
 fn follow(args: &Args, filter: Filter, layout: Layout, context: &mut Context) -> Result<()> {
     let path = context.store_path()?;
-    let scope =
-        args.session.clone().map_or(Scope::All, |wanted| wanted.parse().map_or(Scope::Server(wanted), Scope::One));
+    let scope = Scope::of(args.session.clone());
     let mut store = Store::open_if_present(&path)?;
     let first = match &scope {
         Scope::All => None,
@@ -136,8 +143,9 @@ fn follow(args: &Args, filter: Filter, layout: Layout, context: &mut Context) ->
     say(format_args!("following {}; Ctrl-C stops", path.display()));
     let (out, is_json) = (&mut context.out, args.format.is_json());
     while !follower.is_done() {
-        match &store {
-            None => store = Store::open_if_present(&path)?,
+        store = store.map_or_else(|| Store::open_if_present(&path), |open| Ok(Some(open)))?;
+        let has_more = match &store {
+            None => false,
             Some(store) => follower.poll(store, |event| match event {
                 Event::Exchange(session, exchange, findings) if is_json => {
                     out.data(log::json(exchange, &session.header.name, findings))
@@ -149,9 +157,9 @@ fn follow(args: &Args, filter: Filter, layout: Layout, context: &mut Context) ->
                 }
                 Event::Ended(session) => out.line(&log::footing(session).unwrap_or_default()),
             })?,
-        }
+        };
         out.flush()?;
-        std::thread::sleep(POLL);
+        std::thread::sleep(if has_more { Duration::ZERO } else { POLL });
     }
     Ok(())
 }

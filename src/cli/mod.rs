@@ -7,11 +7,13 @@ mod check;
 mod diff;
 mod doctor;
 mod explain;
+mod export;
 mod fuzz;
 mod inspect;
 mod listening;
 mod log;
 mod login;
+mod manual;
 mod mock;
 mod output;
 mod probing;
@@ -28,6 +30,7 @@ mod sql;
 mod stats;
 mod target;
 mod test;
+mod ui;
 mod wrap;
 
 use std::path::PathBuf;
@@ -78,6 +81,14 @@ enum Command {
     Stats(stats::Args),
     /// Run a read-only query on the store
     Sql(sql::Args),
+    /// Watch traffic and call servers in a web page
+    Ui(ui::Args),
+    /// Watch traffic in the terminal
+    Tui(ui::TuiArgs),
+    /// Write sessions as JSONL, HAR, HTML or OTLP, or stream them to a collector
+    Export(export::Args),
+    /// Read exported sessions into the store
+    Import(export::ImportArgs),
     /// Remove recorded traffic, and free its space
     Prune(prune::Args),
     /// Turn a session into a recording that is known to pass
@@ -109,6 +120,10 @@ enum Command {
     Bench(bench::Args),
     /// Say what a rule means
     Explain(explain::Args),
+    /// Print completions for a shell
+    Completions(manual::CompletionsArgs),
+    /// Write the man pages
+    Man(manual::ManArgs),
 }
 
 /// What every command is given.
@@ -145,6 +160,10 @@ pub fn main() -> ExitCode {
         Command::Log(args) => log::run(args, &mut context),
         Command::Stats(args) => stats::run(args, &mut context),
         Command::Sql(args) => sql::run(args, &mut context),
+        Command::Ui(args) => ui::ui(args, &mut context),
+        Command::Tui(args) => ui::tui(args, &mut context),
+        Command::Export(args) => export::export(args, &mut context),
+        Command::Import(args) => export::import(args, &mut context),
         Command::Prune(args) => prune::run(args, &mut context),
         Command::Save(args) => save::run(args, &mut context),
         Command::Test(args) => test::run(args, &mut context),
@@ -159,6 +178,8 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(args, &mut context),
         Command::Fuzz(args) => fuzz::run(args, &mut context),
         Command::Bench(args) => bench::run(args, &mut context),
+        Command::Completions(args) => manual::completions(args, &mut context),
+        Command::Man(args) => manual::man(args, &mut context),
         Command::Explain(args) => explain::run(args, &mut context),
     };
     let exit = match (outcome, context.out.flush()) {

@@ -62,12 +62,16 @@ impl Stdout {
         self.data(serde_json::to_string_pretty(value).expect("our output has only text keys"))
     }
 
+    pub fn writer(&mut self) -> &mut dyn Write {
+        &mut self.out
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         self.out.flush().map_err(unwritable)
     }
 }
 
-fn unwritable(cause: io::Error) -> Error {
+pub fn unwritable(cause: io::Error) -> Error {
     match cause.kind() {
         // The reader has seen enough, as `head` does.
         io::ErrorKind::BrokenPipe => Error::new(Exit::Done, "", ""),

@@ -27,10 +27,12 @@ pub fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 #[cfg(unix)]
 fn interruption() -> impl Future<Output = ()> {
     use tokio::signal::unix::{SignalKind, signal};
-    let listeners = [SignalKind::interrupt(), SignalKind::terminate()].map(signal);
+    let listeners = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
     async move {
-        let [Ok(mut interrupt), Ok(mut terminate)] = listeners else { return std::future::pending().await };
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        let [Ok(mut interrupt), Ok(mut terminate), Ok(mut hangup)] = listeners else {
+            return std::future::pending().await;
+        };
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {}, _ = hangup.recv() => {} }
     }
 }
 

@@ -233,6 +233,10 @@ impl TargetArgs {
         self.stdio.is_some() || self.url.is_some() || self.sse.is_some() || !self.command.is_empty()
     }
 
+    pub fn name(&self) -> Option<&str> {
+        self.server.as_deref()
+    }
+
     pub fn names_server(&self) -> bool {
         self.has_command() || self.server.is_some() || self.host_config().is_some()
     }

@@ -9,7 +9,7 @@ use super::{Inventory, Snapshot, Traffic};
 use crate::base::json;
 use crate::base::text::{estimated_tokens, thousands};
 use crate::project::{Acceptance, Budgets, Project};
-use crate::protocol::listing::TOOLS;
+use crate::protocol::listing::{TOOLS, weight};
 use crate::report::{Bump, Case, Finding, Level, Report, Rule, Subject, Tokens, Totals};
 
 /// One server, before and after.
@@ -150,15 +150,6 @@ fn cases_of<'a>(inventory: &'a Inventory, file: &'a str) -> impl Iterator<Item =
             took: None,
         })
     })
-}
-
-/// The bytes of a tool that a host shows to its model.
-pub fn weight(tool: &Value) -> u64 {
-    ["name", "description", "inputSchema", "outputSchema"]
-        .into_iter()
-        .filter_map(|key| tool.get(key))
-        .map(json::size)
-        .sum::<usize>() as u64
 }
 
 fn cost(inventory: &Inventory) -> u64 {

@@ -53,3 +53,9 @@ pub fn is_opening(method: &str) -> bool {
 pub fn is_cacheable(method: &str) -> bool {
     matches!(method, "resources/read" | "server/discover") || Listing::of(method).is_some()
 }
+
+/// The bytes of a tool that a host shows to its model.
+pub fn weight(tool: &Value) -> u64 {
+    let shown = ["name", "description", "inputSchema", "outputSchema"].into_iter().filter_map(|key| tool.get(key));
+    shown.map(crate::base::json::size).sum::<usize>() as u64
+}

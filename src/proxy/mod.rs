@@ -23,6 +23,7 @@ mod stdio;
 mod transcript;
 
 pub use host::exit_like;
+pub use naming::of as name_of;
 pub use recorder::{Job, Recorder};
 pub use reverse::Reverse;
 pub use stdio::relay;

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use super::queue::{BLOCK_BYTES, Load, Queue};
 use super::transcript::{Entries, Transcript};
 use super::{Job, naming};
 use crate::base::error::Error;
+use crate::base::files;
 use crate::base::time::{self, Micros};
 use crate::project::settings::{self, Settings};
 use crate::protocol::framing::MAX_MESSAGE_BYTES;
@@ -85,7 +87,7 @@ impl<'a> Scribe<'a> {
             name: job.name.clone().unwrap_or_else(|| naming::of(&command)),
             command,
             secret_names,
-            cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
+            cwd: files::resolve(job.launch.cwd.as_deref().unwrap_or(Path::new("."))).to_string_lossy().into_owned(),
             started_at,
             utc_offset: time::local(started_at).offset().seconds(),
             last_at: started_at,

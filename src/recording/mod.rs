@@ -30,4 +30,5 @@ pub mod suite;
 mod supplied;
 mod update;
 
+pub use observation::{plain_params, plain_reply};
 pub use source::{Source, find_files};

@@ -111,6 +111,12 @@ impl Masker {
         masked
     }
 
+    /// Knows from now on the secrets that show themselves in `text`.
+    pub fn learn_from(&mut self, text: &str) {
+        self.known.forget_oldest();
+        self.suspects(text).iter().for_each(|secret| self.known.learn(&secret.name, &secret.value));
+    }
+
     /// Masks a value that stands under `key`.
     pub fn mask_value(&mut self, key: &str, value: &Value) -> Value {
         let masked = self.mask(&json!({key: value}).to_string()).into_owned();

@@ -14,6 +14,7 @@ use crate::protocol::pairing::Status;
 
 const PAGE_ROWS: usize = 2000;
 const PAGE_BYTES: usize = 4 << 20;
+const MAX_LISTED_BYTES: usize = 128 << 10;
 
 /// The bits of a message's `flags`.
 pub mod flag {
@@ -24,9 +25,11 @@ pub mod flag {
     pub const IN_BATCH: u8 = 4;
     /// The body had bytes that are not UTF-8, and holds U+FFFD in their place.
     pub const NOT_UTF8: u8 = 8;
+    /// Never stored. The body was too large for a list, and only its length was read, into `cut_from`.
+    pub const UNREAD: u8 = 16;
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Message {
     pub seq: u64,
     pub at: Micros,
@@ -52,16 +55,42 @@ pub struct Exchange {
     pub response: Option<Message>,
 }
 
-fn columns(table: &str) -> String {
-    ["id", "at", "sender", "kind", "flags", "parent_id", "cut_from", "method", "name", "body", "http"]
-        .map(|column| format!("{table}.{column}"))
-        .join(", ")
+#[derive(Clone, Copy)]
+enum Page {
+    Oldest,
+    /// This many, without their large bodies.
+    Newest(usize),
+}
+
+pub(super) fn columns(table: &str, are_whole: bool) -> String {
+    let unless_large = |column: &str, otherwise: &str| match are_whole {
+        true => format!("@{column}"),
+        false => format!("iif(octet_length(@body) > {MAX_LISTED_BYTES}, {otherwise}, @{column})"),
+    };
+    let flags = unless_large("flags", &format!("@flags | {}", flag::UNREAD));
+    let (cut_from, body) =
+        (unless_large("cut_from", "coalesce(@cut_from, octet_length(@body))"), unless_large("body", "''"));
+    format!("@id, @at, @sender, @kind, {flags}, @parent_id, {cut_from}, @method, @name, {body}, @http")
+        .replace('@', &format!("{table}."))
 }
 
 impl Store {
     pub fn exchange(&self, session: i64, seq: u64, filter: &Filter) -> Result<Option<Exchange>> {
         let id = ids_of(session).start + seq as i64;
-        Ok(self.select_exchanges(session, id - 1, id + 1, filter)?.pop())
+        Ok(self.select_exchanges(session, id - 1, id + 1, filter, Page::Oldest)?.pop())
+    }
+
+    /// The last `limit` exchanges before `seq`, oldest first, for a list on a screen.
+    pub fn latest_exchanges(
+        &self,
+        session: i64,
+        before: Option<u64>,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Vec<Exchange>> {
+        let ids = ids_of(session);
+        let end = before.map_or(ids.end, |seq| ids.start + seq.min(1 << SEQ_BITS) as i64);
+        Ok(self.select_exchanges(session, ids.start, end, filter, Page::Newest(limit))?.into_iter().rev().collect())
     }
 
     /// The request that a message answers or reports on.
@@ -93,7 +122,7 @@ impl Store {
         let id = |seq: u64| ids_of(session).start + seq as i64;
         let mut after = seqs.start;
         loop {
-            let page = self.select_exchanges(session, id(after), id(seqs.end) + 1, filter)?;
+            let page = self.select_exchanges(session, id(after), id(seqs.end) + 1, filter, Page::Oldest)?;
             let Some(last) = page.last() else { return Ok(()) };
             after = last.message.seq;
             page.into_iter().try_for_each(&mut visit)?;
@@ -115,22 +144,29 @@ impl Store {
         })
     }
 
-    fn select_exchanges(&self, session: i64, after: i64, before: i64, filter: &Filter) -> Result<Vec<Exchange>> {
+    fn select_exchanges(
+        &self,
+        session: i64,
+        after: i64,
+        before: i64,
+        filter: &Filter,
+        page: Page,
+    ) -> Result<Vec<Exchange>> {
         let (matches, values) = filter.sql();
+        let (order, limit, are_whole) =
+            if let Page::Newest(limit) = page { ("DESC", limit, false) } else { ("", PAGE_ROWS, true) };
         let query = format!(
             "SELECT {}, {}, {STATUS}, m.duration FROM session_rows AS s CROSS JOIN {JOINED}
              WHERE s.id = ? AND m.id > ? AND m.id < ? AND {matches}
                AND (m.kind IN ('request', 'notification') OR m.parent_id IS NULL OR m.id IS NOT (SELECT response_id FROM message_rows WHERE id = m.parent_id))
-             ORDER BY m.id LIMIT {PAGE_ROWS}",
-            columns("m"),
-            columns("r"),
+             ORDER BY m.id {order} LIMIT {limit}", columns("m", are_whole), columns("r", are_whole),
         );
         self.attempt(|db| {
             let mut statement = db.prepare_cached(&query)?;
             let mut rows = statement
                 .query(params_from_iter([session, after, before].map(Into::into).into_iter().chain(values)))?;
             let (mut page, mut bytes) = (Vec::new(), 0);
-            while let Some(row) = rows.next()?.filter(|_| bytes < PAGE_BYTES) {
+            while let Some(row) = rows.next()?.filter(|_| bytes < PAGE_BYTES || !are_whole) {
                 let message = read_message(row, 0, session)?;
                 let response = row.get::<_, Option<i64>>(11)?.map(|_| read_message(row, 11, session)).transpose()?;
                 bytes += message.body.len() + response.as_ref().map_or(0, |response| response.body.len());
@@ -147,7 +183,7 @@ impl Store {
     }
 }
 
-fn read_message(row: &rusqlite::Row<'_>, first: usize, session: i64) -> rusqlite::Result<Message> {
+pub(super) fn read_message(row: &rusqlite::Row<'_>, first: usize, session: i64) -> rusqlite::Result<Message> {
     let seq = |id: i64| (id - ids_of(session).start) as u64;
     Ok(Message {
         seq: seq(row.get(first)?),

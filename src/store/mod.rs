@@ -7,6 +7,7 @@ mod connection;
 mod filter;
 mod marker;
 mod messages;
+mod moving;
 mod retention;
 mod sessions;
 mod sql;
@@ -20,6 +21,7 @@ use rusqlite::Connection;
 
 pub use filter::Filter;
 pub use messages::{Exchange, Message, flag};
+pub use moving::{Import, Record};
 pub use retention::Prune;
 pub use sessions::{Activity, Header, Session, State};
 pub use stats::{ServerStats, Usage};
@@ -29,7 +31,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 
 /// A message's row id holds its session above this many bits of `seq`. `schema.sql` has the same number.
-const SEQ_BITS: u32 = 36;
+pub const SEQ_BITS: u32 = 36;
 
 fn ids_of(session: i64) -> Range<i64> {
     session << SEQ_BITS..(session + 1) << SEQ_BITS

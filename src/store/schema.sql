@@ -45,6 +45,9 @@ CREATE TABLE message_rows (
   body        TEXT NOT NULL
 );
 
+-- How far each export to a collector has come.
+CREATE TABLE cursors (name TEXT PRIMARY KEY, state TEXT NOT NULL);
+
 CREATE VIEW sessions AS
 SELECT id, name, client, protocol,
        strftime('%Y-%m-%dT%H:%M:%fZ', started_at / 1e6, 'unixepoch') AS started_at,

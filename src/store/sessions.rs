@@ -141,6 +141,14 @@ impl Store {
         self.select_sessions("id > ? OR id IN (SELECT value FROM json_each(?)) ORDER BY id", params![id, also])
     }
 
+    /// Those of the same server, the newest first.
+    pub fn earlier_sessions(&self, session: &Session, limit: u32) -> Result<Vec<Session>> {
+        self.select_sessions(
+            "name = ? AND id < ? ORDER BY id DESC LIMIT ?",
+            params![session.header.name, session.id, limit],
+        )
+    }
+
     pub fn newest_session_id(&self) -> Result<i64> {
         self.attempt(|db| db.query_row("SELECT coalesce(max(id), 0) FROM session_rows", [], |row| row.get(0)))
     }

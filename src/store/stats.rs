@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::base::json;
 use crate::base::text::estimated_tokens;
 use crate::base::time::{self, Micros};
-use crate::protocol::listing::TOOLS;
+use crate::protocol::listing::{TOOLS, weight};
 use crate::protocol::message::binary_content;
 
 #[derive(Debug, Serialize)]
@@ -157,10 +157,7 @@ impl Store {
                     .and_then(|response| serde_json::from_str(&response.body).ok())
                     .unwrap_or_default();
                 let tools = json::items(&page["result"][TOOLS.member]).iter();
-                sizes
-                    .extend(tools.filter_map(|tool| {
-                        Some((tool[TOOLS.key].as_str()?.to_owned(), tool.to_string().len() as u64))
-                    }));
+                sizes.extend(tools.filter_map(|tool| Some((tool[TOOLS.key].as_str()?.to_owned(), weight(tool)))));
                 Ok(())
             })?;
             if !sizes.is_empty() {

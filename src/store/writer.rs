@@ -12,7 +12,7 @@ use super::marker::{self, Marker};
 use super::retention::Cap;
 use super::{Header, companion, ids_of};
 use crate::base::error::Error;
-use crate::base::text::hex;
+use crate::base::text::random_token;
 use crate::base::time::Micros;
 use crate::protocol::Sender;
 use crate::protocol::envelope::Kind;
@@ -68,10 +68,8 @@ pub struct Writer {
 impl Writer {
     /// Opens nothing yet.
     pub fn new(path: &Path, cap_bytes: u64) -> Self {
-        let mut unique = [0; 12];
-        getrandom::fill(&mut unique).expect("the system has a random source");
         let (path, log_path) = (path.to_owned(), companion(path, "-wal"));
-        Self { path, log_path, cap: Cap(cap_bytes), db: None, marker_name: hex(&unique), marker: None, waiting: None }
+        Self { path, log_path, cap: Cap(cap_bytes), db: None, marker_name: random_token(), marker: None, waiting: None }
     }
 
     /// Takes the write lock, which [`Self::commit`] gives back.
@@ -121,21 +119,7 @@ impl Writer {
     pub fn append(&self, session: u64, header: &Header, rows: &[Row<'_>], outcomes: &[Outcome]) -> Result<(), Error> {
         self.within_transaction(|db| {
             let base = ids_of(header.store(db, &self.marker_name, session)?).start;
-            let (groups, singles) = rows.as_chunks::<ROWS_AT_ONCE>();
-            for (rows, at_once) in
-                [(groups.as_flattened(), ROWS_AT_ONCE), (singles, 1)].into_iter().filter(|(rows, _)| !rows.is_empty())
-            {
-                let slots = vec![format!("({})", ["?"; COLUMNS].join(",")); at_once].join(",");
-                // `OR ROLLBACK` spares SQLite the journal that would let it undo one statement.
-                let mut insert = db.prepare_cached(&format!("INSERT OR ROLLBACK INTO message_rows VALUES {slots}"))?;
-                for group in rows.chunks(at_once) {
-                    group
-                        .iter()
-                        .enumerate()
-                        .try_for_each(|(index, row)| bind(&mut insert, index * COLUMNS, base, row))?;
-                    insert.raw_execute()?;
-                }
-            }
+            insert(db, base, rows)?;
             for Outcome { request, status, response, duration, .. } in outcomes {
                 let id = |seq: u64| base + seq as i64;
                 let mut update = db
@@ -174,6 +158,22 @@ impl Writer {
     pub fn close(self) {
         self.marker.into_iter().for_each(Marker::remove);
     }
+}
+
+pub(super) fn insert(db: &Connection, base: i64, rows: &[Row<'_>]) -> rusqlite::Result<()> {
+    let (groups, singles) = rows.as_chunks::<ROWS_AT_ONCE>();
+    for (rows, at_once) in
+        [(groups.as_flattened(), ROWS_AT_ONCE), (singles, 1)].into_iter().filter(|(rows, _)| !rows.is_empty())
+    {
+        let slots = vec![format!("({})", ["?"; COLUMNS].join(",")); at_once].join(",");
+        // `OR ROLLBACK` spares SQLite the journal that would let it undo one statement.
+        let mut insert = db.prepare_cached(&format!("INSERT OR ROLLBACK INTO message_rows VALUES {slots}"))?;
+        for group in rows.chunks(at_once) {
+            group.iter().enumerate().try_for_each(|(index, row)| bind(&mut insert, index * COLUMNS, base, row))?;
+            insert.raw_execute()?;
+        }
+    }
+    Ok(())
 }
 
 fn bind(insert: &mut Statement<'_>, before: usize, base: i64, row: &Row<'_>) -> rusqlite::Result<()> {

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::error::Result;
 use crate::base::time::{self, Micros, SECOND};
 use crate::probe::conduct::{self, Auditor};
@@ -13,6 +15,8 @@ use crate::report::Finding;
 use crate::store::{Exchange, Filter, Session, State, Store};
 
 const HOLD: Micros = SECOND;
+/// How many messages one look takes, so that its caller gets a turn.
+const STEP: u64 = 2000;
 /// How many messages of a session that is already running are shown first.
 const BACKLOG: u64 = 20;
 
@@ -23,10 +27,17 @@ pub enum Event<'a> {
 }
 
 /// Which sessions to follow.
+#[derive(Clone, Debug)]
 pub enum Scope {
     All,
     Server(String),
     One(i64),
+}
+
+impl Scope {
+    pub fn of(wanted: Option<String>) -> Self {
+        wanted.map_or(Self::All, |wanted| wanted.parse().map_or(Self::Server(wanted), Self::One))
+    }
 }
 
 pub struct Follower {
@@ -36,11 +47,12 @@ pub struct Follower {
     followed: BTreeMap<i64, Progress>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Progress {
     seq: u64,
     is_announced: bool,
     /// With the revision that it was made for, which the session may not have had yet.
+    #[serde(skip)]
     auditor: Option<(Option<String>, Auditor)>,
     /// Calls that have not ended, by `seq`: when they began, and whether they have been shown.
     open: BTreeMap<u64, (Micros, bool)>,
@@ -66,11 +78,22 @@ impl Follower {
         Ok(follower)
     }
 
+    /// How far it has come, for [`Self::resume`].
+    pub fn cursor(&self) -> String {
+        serde_json::json!([self.newest_session, self.followed]).to_string()
+    }
+
+    pub fn resume(&mut self, cursor: &str) {
+        (self.newest_session, self.followed) = serde_json::from_str(cursor).unwrap_or_default();
+    }
+
     pub fn is_done(&self) -> bool {
         matches!(self.scope, Scope::One(id) if !self.followed.contains_key(&id))
     }
 
-    pub fn poll(&mut self, store: &Store, mut show: impl FnMut(Event<'_>) -> Result<()>) -> Result<()> {
+    /// Tells whether more is waiting.
+    pub fn poll(&mut self, store: &Store, mut show: impl FnMut(Event<'_>) -> Result<()>) -> Result<bool> {
+        let mut room = STEP;
         let mut before = std::mem::take(&mut self.followed);
         for session in store.sessions_after(self.newest_session, &before.keys().copied().collect::<Vec<_>>())? {
             self.newest_session = self.newest_session.max(session.id);
@@ -81,16 +104,18 @@ impl Follower {
                 Scope::One(id) => session.id == *id,
             };
             if is_wanted {
-                progress.advance(store, &session, &self.filter, &mut show)?;
+                let from = progress.seq;
+                progress.advance(store, &session, &self.filter, room, &mut show)?;
+                room = room.saturating_sub(progress.seq - from);
             }
             // One that is not wanted may yet be, once its server has said its name.
-            if session.state == State::Running {
+            if session.state == State::Running || (is_wanted && progress.seq < session.header.last_seq) {
                 self.followed.insert(session.id, progress);
             } else if progress.is_announced {
                 show(Event::Ended(&session))?;
             }
         }
-        Ok(())
+        Ok(room == 0)
     }
 }
 
@@ -100,6 +125,7 @@ impl Progress {
         store: &Store,
         session: &Session,
         filter: &Filter,
+        room: u64,
         show: &mut impl FnMut(Event<'_>) -> Result<()>,
     ) -> Result<()> {
         let is_running = session.state == State::Running;
@@ -128,7 +154,7 @@ impl Progress {
             return Ok(());
         }
         // Found without the filter, since a call that is still open may match once it has ended.
-        let new = self.seq..session.header.last_seq;
+        let new = self.seq..session.header.last_seq.min(self.seq + room).max(self.seq);
         self.seq = new.end;
         if is_running {
             self.open

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::base::json;
 use crate::base::style::{BAD, BOLD, CAUTION, DIM, GOOD, NOTE, paint};
 use crate::base::text::{clip, count, estimated_tokens, thousands, visible};
-use crate::inventory::{Inventory, gate};
+use crate::inventory::Inventory;
 use crate::probe::calling::schema_of_prompt;
 use crate::project::consent::Marking;
 use crate::protocol::listing::{self, Listing, PROMPTS, TOOLS};
@@ -56,7 +56,7 @@ pub fn show(inventory: &Inventory, columns: usize, is_full: bool) -> String {
         .filter_map(|listing| Some((listing, inventory.list(listing).filter(|items| !items.is_empty())?)))
     {
         let cost = if listing == TOOLS {
-            format!(" · an estimated {} tokens", thousands(estimated_tokens(items.iter().map(gate::weight).sum())))
+            format!(" · an estimated {} tokens", thousands(estimated_tokens(items.iter().map(listing::weight).sum())))
         } else {
             String::new()
         };
@@ -114,7 +114,7 @@ fn hints(tool: &Value) -> String {
             format!(
                 "{} · ~{} tokens",
                 others.map(|(_, word)| word).collect::<String>(),
-                estimated_tokens(gate::weight(tool))
+                estimated_tokens(listing::weight(tool))
             ),
         )
 }

@@ -56,20 +56,13 @@ pub fn footing(session: &Session) -> Option<String> {
 
 pub fn line(exchange: &Exchange, server: &str, layout: Layout) -> String {
     let Exchange { message, response, .. } = exchange;
-    let method = message.method.as_deref().unwrap_or_default();
-    let (arrow, style, title) = match (message.sender, message.kind) {
-        (Sender::Stderr, _) => ('·', DIM, "stderr"),
-        (sender, kind) => {
-            let arrow = if sender == Sender::Client { '→' } else { '←' };
-            match kind {
-                Kind::Request => (arrow, PLAIN, method),
-                Kind::Notification => (arrow, DIM, method.strip_prefix("notifications/").unwrap_or(method)),
-                Kind::Response => (arrow, DIM, if message.parent.is_some() { "reply" } else { "reply to no request" }),
-                Kind::Http => (arrow, DIM, "http"),
-                Kind::Noise => (arrow, CAUTION, "not JSON-RPC:"),
-                Kind::Invalid | Kind::Stderr => (arrow, BAD, "invalid:"),
-            }
-        }
+    let summary::Gist { title, asked, answered } = summary::gist(exchange);
+    let arrow = ['→', '←', '·'][message.sender as usize];
+    let style = match message.kind {
+        Kind::Request => PLAIN,
+        Kind::Noise => CAUTION,
+        Kind::Invalid => BAD,
+        _ => DIM,
     };
     let mut line = Line::default();
     line.add(DIM, &time::local(message.at).strftime("%H:%M:%S%.3f").to_string(), usize::MAX);
@@ -81,8 +74,6 @@ pub fn line(exchange: &Exchange, server: &str, layout: Layout) -> String {
     if message.flags & flag::NOT_UTF8 != 0 {
         line.add(BAD, "(not UTF-8)", usize::MAX);
     }
-    let asked = if message.kind == Kind::Response { summary::response("", message) } else { summary::request(message) };
-    let answered = response.as_ref().map(|response| summary::response(method, response)).unwrap_or_default();
     let (status_style, status) = exchange.status.map(status).unwrap_or_default();
     let duration =
         exchange.duration.filter(|_| exchange.status != Some(Status::Pending)).map(time::brief).unwrap_or_default();

@@ -8,7 +8,7 @@ use crate::protocol::envelope::Kind;
 use crate::protocol::listing::{Listing, next_cursor};
 use crate::protocol::message::{binary_content, describe_error, texts};
 use crate::protocol::revision::{Greeting, META_VERSION};
-use crate::store::{Message, flag};
+use crate::store::{Exchange, Message, flag};
 
 /// More than any line can show.
 const ENOUGH_BYTES: usize = 2000;
@@ -23,8 +23,30 @@ fn http(message: &Message) -> String {
     format!("{first_line} {}", &message.body[..message.body.floor_char_boundary(ENOUGH_BYTES)]).trim().to_owned()
 }
 
+/// An exchange in the three parts that every view shows.
+pub struct Gist<'a> {
+    pub title: &'a str,
+    pub asked: String,
+    pub answered: String,
+}
+
+pub fn gist(Exchange { message, response: answer, .. }: &Exchange) -> Gist<'_> {
+    let method = message.method.as_deref().unwrap_or_default();
+    let title = match message.kind {
+        Kind::Request => method,
+        Kind::Notification => method.strip_prefix("notifications/").unwrap_or(method),
+        Kind::Response if message.parent.is_some() => "reply",
+        Kind::Response => "reply to no request",
+        Kind::Noise => "not JSON-RPC:",
+        Kind::Invalid => "invalid:",
+        Kind::Http | Kind::Stderr => message.kind.name(),
+    };
+    let asked = if message.kind == Kind::Response { response("", message) } else { request(message) };
+    Gist { title, asked, answered: answer.as_ref().map(|answer| response(method, answer)).unwrap_or_default() }
+}
+
 /// What a request or a notification says beyond its method and name.
-pub fn request(message: &Message) -> String {
+fn request(message: &Message) -> String {
     if message.kind == Kind::Http {
         return http(message);
     }
@@ -48,7 +70,7 @@ pub fn request(message: &Message) -> String {
 }
 
 /// What a response says, given the method that it answers.
-pub fn response(method: &str, message: &Message) -> String {
+fn response(method: &str, message: &Message) -> String {
     if message.kind == Kind::Http {
         return http(message);
     }
@@ -102,6 +124,9 @@ pub fn binary(block: &Value, base64: &str) -> String {
 }
 
 fn unparsed(message: &Message) -> String {
+    if message.flags & flag::UNREAD != 0 {
+        return format!("({})", size(message.cut_from.unwrap_or(0)));
+    }
     let start = &message.body[..message.body.floor_char_boundary(ENOUGH_BYTES)];
     message.cut_from.map_or_else(|| start.to_owned(), |bytes| format!("({}, stored cut) {start}", size(bytes)))
 }

@@ -7,6 +7,7 @@ mod calling;
 mod checking;
 mod city;
 mod diffing;
+mod exporting;
 mod fuzzing;
 mod gating;
 mod hosts;

@@ -13,4 +13,6 @@ mod action;
 #[cfg(unix)]
 mod http;
 #[cfg(unix)]
+mod page;
+#[cfg(unix)]
 mod sdks;

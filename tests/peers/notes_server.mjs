@@ -22,12 +22,18 @@ serveStdio(() => {
     if (!note) return say("There is no such note", true);
     return say(JSON.stringify({ ...note, title: process.env.NOTES_BUG ? note.title.slice(0, -1) : note.title }));
   });
-  server.registerTool("delete_note", { inputSchema: byId, annotations: { destructiveHint: true } }, ({ id }, context) => {
-    const requestedSchema = z.object({ confirm: z.boolean() });
-    if (!acceptedContent(context.mcpReq.inputResponses, "confirm", requestedSchema)?.confirm) {
-      return inputRequired({ inputRequests: { confirm: inputRequired.elicit({ message: `Delete ${id}?`, requestedSchema }) } });
-    }
-    return notes.delete(id) ? say(`Deleted ${id}`) : say("There is no such note", true);
-  });
+  server.registerTool(
+    "delete_note",
+    { inputSchema: byId, annotations: { destructiveHint: true } },
+    ({ id }, context) => {
+      const requestedSchema = z.object({ confirm: z.boolean() });
+      if (!acceptedContent(context.mcpReq.inputResponses, "confirm", requestedSchema)?.confirm) {
+        return inputRequired({
+          inputRequests: { confirm: inputRequired.elicit({ message: `Delete ${id}?`, requestedSchema }) },
+        });
+      }
+      return notes.delete(id) ? say(`Deleted ${id}`) : say("There is no such note", true);
+    },
+  );
   return server;
 });

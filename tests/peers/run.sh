@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the peers at pinned versions, and tests against them. It needs Node 22, Python 3.11, git, curl and jq.
+# Installs the peers at pinned versions, and tests against them. It needs Node 22, Python 3.11, git, curl, jq,
+# chromium and tmux.
 set -euo pipefail
 cd "$(dirname "$0")"
 npm ci --silent --ignore-scripts

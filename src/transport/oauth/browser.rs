@@ -1,4 +1,4 @@
-//! Sending a user to the sign-in page, and catching the redirect that comes back.
+//! Sending a user to a page, such as that of a sign-in, and catching the redirect that comes back.
 
 use std::io::Write;
 use std::net::Ipv4Addr;
@@ -74,7 +74,7 @@ impl Callback {
 }
 
 /// If no browser starts, the user still has the printed URL.
-fn open(page: &str) -> Result<()> {
+pub fn open(page: &str) -> Result<()> {
     let system = if cfg!(windows) {
         "rundll32 url.dll,FileProtocolHandler"
     } else if cfg!(target_os = "macos") {

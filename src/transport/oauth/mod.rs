@@ -11,7 +11,7 @@ use hyper::header::{HeaderMap, HeaderValue};
 use rmcp::transport::auth::WWWAuthenticateParams;
 use url::Url;
 
-pub use self::browser::BROWSER_VARIABLE;
+pub use self::browser::{BROWSER_VARIABLE, open as open_in_browser};
 use self::flows::Flows;
 pub use self::vault::{Account, Options, Vault};
 use super::http::{Endpoint, plain_url};

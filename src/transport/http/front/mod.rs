@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use self::backend::{Backend, Inbox};
 use super::{Body, Tap, Visitor, header, refusal, respond, whole};
-use crate::base::text::hex;
+use crate::base::text::random_token;
 use crate::protocol::framing::MAX_MESSAGE_BYTES;
 use crate::protocol::headers::{self, EVENT_STREAM, SESSION};
 use crate::protocol::message::{
@@ -115,9 +115,7 @@ impl Front {
             let running = self.backends().get(SHARED).filter(|backend| backend.is_running()).cloned();
             running.map_or_else(|| self.start(SHARED, tap), Ok)?
         } else if first["method"] == "initialize" {
-            let mut random = [0; 16];
-            getrandom::fill(&mut random).expect("the system has a random source");
-            self.start(session.insert(hex(&random)), tap)?
+            self.start(session.insert(random_token()), tap)?
         } else {
             self.session(head)?
         };
