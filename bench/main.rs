@@ -1,8 +1,10 @@
-//! Times the real binary beside a floor: `bench relay|streams|commands MCPREEL`. It uses the standard library alone.
+//! Times the real binary beside a floor: `bench relay|streams|commands|rivals MCPREEL`. It uses the standard library alone.
 
 mod commands;
 mod peers;
 mod relay;
+mod rivals;
+mod screens;
 mod streams;
 
 use std::path::PathBuf;
@@ -60,7 +62,8 @@ fn main() {
         ["copy", ref command @ ..] => peers::copy(command),
         ["relay", mcpreel] => within_rig(mcpreel, relay::run),
         ["streams", mcpreel] => within_rig(mcpreel, streams::run),
+        ["rivals", mcpreel] => within_rig(mcpreel, rivals::run),
         ["commands", mcpreel] => within_rig(mcpreel, commands::run),
-        _ => panic!("usage: bench relay|streams|commands MCPREEL"),
+        _ => panic!("usage: bench relay|streams|commands|rivals MCPREEL"),
     }
 }

@@ -53,7 +53,9 @@ pub fn serve(tool_count: usize, is_next: bool) {
                     let now = UNIX_EPOCH.elapsed().unwrap().as_millis();
                     writeln!(output, r#""result":{{"content":[{{"type":"text","text":"{}at {now}"}}]}}}}"#, text.1)
                 }
-                None if line.contains("tools/list") => writeln!(output, r#""result":{}}}"#, tools(tool_count, is_next)),
+                None if line.contains("tools/call") => writeln!(output, r#""result":{{"content":[],"isError":true}}}}"#),
+None if line.contains(r#""ping""#) => writeln!(output, r#""result":{{}}}}"#),
+None if line.contains("tools/list") => writeln!(output, r#""result":{}}}"#, tools(tool_count, is_next)),
                 None if line.contains("initialize") => {
                     writeln!(output, r#""result":{{"protocolVersion":"2025-11-25","capabilities":{{"tools":{{}}}},"serverInfo":{{"name":"bench","version":"1"}}}}}}"#)
                 }
@@ -121,6 +123,11 @@ impl Client {
     pub fn call(&mut self, id: usize, bytes: usize) {
         self.input.write_all(request(id, bytes).as_bytes()).unwrap();
         receive(&mut self.output, &mut self.reply, bytes);
+    }
+
+    pub fn ask(&mut self, request: &str) {
+        self.input.write_all(format!("{request}\n").as_bytes()).unwrap();
+        receive(&mut self.output, &mut self.reply, 0);
     }
 
     /// Sends them all without waiting for a reply.

@@ -18,6 +18,9 @@ mod base;
 pub mod cli;
 mod client;
 mod doctor;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod hosts;
 mod inventory;
 mod probe;

@@ -33,11 +33,13 @@ pub struct Error {
     pub message: String,
     /// The next step.
     pub help: String,
+    /// For an HTTP response that held no message.
+    pub(crate) http_status: Option<u16>,
 }
 
 impl Error {
     pub(crate) fn new(exit: Exit, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), help: help.into() }
+        Self { exit, message: message.into(), help: help.into(), http_status: None }
     }
 
     pub(crate) fn usage(message: impl Into<String>, help: impl Into<String>) -> Self {

@@ -13,7 +13,7 @@ const MAX_CONCURRENCY: usize = 10_000;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcpreel bench search query=mcp --concurrency 8 --duration 10s -- node server.js
-  mcpreel bench search query=mcp --rate 200 --duration 30s --max-p99 50ms --url http://localhost:3000/mcp")]
+  mcpreel bench search query=mcp --rate 200 --duration 30s --max-p99 50ms --server github")]
 pub struct Args {
     /// The tool [default: each that is allowed, with arguments made from its schema]
     name: Option<String>,

@@ -5,6 +5,7 @@ use crate::base::error::{Exit, Result};
 use crate::doctor;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  mcpreel doctor")]
 pub struct Args {
     #[command(flatten)]
     hosts: HostArgs,

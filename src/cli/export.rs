@@ -29,8 +29,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "session")]
     all: bool,
     /// Only what matches, such as 'status:error since:1h'
-    #[arg(long, allow_hyphen_values = true)]
-    filter: Option<Filter>,
+    #[arg(long, allow_hyphen_values = true, value_parser = |text: &str| text.parse::<Filter>().map(|filter| (text.to_owned(), filter)))]
+    filter: Option<(String, Filter)>,
     /// [default: by the ending of --output, or else jsonl]
     #[arg(long, value_enum)]
     format: Option<Format>,
@@ -60,13 +60,14 @@ pub struct ImportArgs {
 }
 
 pub fn export(args: Args, context: &mut Context) -> Result<Exit> {
-    let filter = args.filter.unwrap_or_default();
+    let (filter_text, filter) = args.filter.unwrap_or_default();
     if args.endpoint.is_some() {
         let (endpoint, path) = (args.http.endpoint(args.endpoint.as_ref())?, context.store_path()?);
         let stream = Stream {
             endpoint,
             scope: Scope::of(args.session),
             filter,
+            filter_text,
             with_bodies: args.bodies,
             follows: args.follow,
             warn: &|text| warn(text),

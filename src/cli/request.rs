@@ -36,7 +36,7 @@ pub struct Args {
     max_term_width = 110,
     after_help = "Examples:
   mcpreel request node server.js --method tools/list --format json
-  mcpreel request node server.js --its-flag -- --method tools/call --tool-name add --tool-arg a=1 b=2"
+  mcpreel request node server.js --its-flag -- --method tools/call --tool-name add --tool-arg a=1"
 )]
 struct Flags {
     /// The server's command or URL. If the command has flags, put `--` after it

@@ -13,7 +13,7 @@ use crate::store::Filter;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  mcpreel save -o recordings/weather.yaml\n  mcpreel save notes -o recordings/notes.yaml --env 'NOTES_DB=${MCPREEL_TMP}/notes.db' --allow-tool create_note"
+    after_help = "Examples:\n  mcpreel save -o recordings/weather.yaml\n  mcpreel save notes -o recordings/notes.yaml --env 'DB=${MCPREEL_TMP}/db' --allow-tool create_note"
 )]
 pub struct Args {
     /// A session's id, or a server's name for its newest [default: the newest with real traffic]

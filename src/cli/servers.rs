@@ -6,6 +6,7 @@ use crate::doctor::last_session;
 use crate::view::servers::{self, Server};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  mcpreel servers --host cursor")]
 pub struct Args {
     #[command(flatten)]
     hosts: HostArgs,

@@ -16,7 +16,7 @@ Views:
   calls     session_id seq sender method name status started_at duration_ms request response
 
 Example:
-  mcpreel sql \"SELECT name, count(*), max(duration_ms) FROM calls WHERE method = 'tools/call' GROUP BY name\"")]
+  mcpreel sql \"SELECT name, count(*), max(duration_ms) FROM calls GROUP BY name\"")]
 pub struct Args {
     /// One SELECT statement
     query: String,

@@ -42,8 +42,9 @@ pub struct TuiArgs {
 
 fn desk(target: &TargetArgs, context: &Context) -> Result<Arc<Desk>> {
     let given = target.names_server().then(|| target.find()).transpose()?;
-    let given = given
-        .map(|(given, ..)| (target.name().map_or_else(|| proxy::name_of(&given.launch.words()), str::to_owned), given));
+    let given = given.map(|(given, entry, _)| {
+        (target.name().map_or_else(|| proxy::name_of(&given.launch.words()), str::to_owned), given, entry)
+    });
     Ok(Desk::new(context.store_path()?, given, &target.project()?).into())
 }
 

@@ -20,6 +20,9 @@ use crate::transport::process::Launch;
 use crate::view::servers::{self, short_path};
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  mcpreel wrap --all --dry-run\n  mcpreel wrap memory --host cursor --yes\n  mcpreel unwrap --all --yes"
+)]
 pub struct Args {
     /// Servers by name [default: choose from a list]
     #[arg(value_name = "NAME")]

@@ -107,6 +107,9 @@ impl Client {
         loop {
             match task["status"].as_str() {
                 Some("completed" | "failed") if task.get("result").or(task.get("error")).is_some() => {
+                    task.get_mut("result")
+                        .and_then(Value::as_object_mut)
+                        .map(|result| result.entry("resultType").or_insert("complete".into()));
                     return Ok(Reply::take(task));
                 }
                 Some(ended @ ("completed" | "failed" | "cancelled")) if was_polled => {

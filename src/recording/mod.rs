@@ -17,7 +17,7 @@ mod judge;
 mod learn;
 pub mod mock;
 mod observation;
-mod pattern;
+pub mod pattern;
 mod player;
 mod replay;
 pub mod save;

@@ -133,3 +133,28 @@ fn the_page_needs_its_token_and_starts_no_server_of_a_session() {
     assert!(save("a", true).contains("cannot be started from here") && save("../a", false).contains("no name"));
     sandbox.run(&["ui", "--listen", "0.0.0.0:0"]).expect(2);
 }
+
+#[test]
+fn a_collector_gets_no_secret_and_each_filter_has_its_own_place() {
+    let (sandbox, collector) = (eventful(&["--no-mask"]), Remote::start(|_, to| reply(to, "200 OK", "", "{}")));
+    let send =
+        |filter| sandbox.run(&["export", "--bodies", "--endpoint", &collector.origin, "--filter", filter]).expect(0);
+    send("tool:plain").says(&["sent 1 span"]);
+    send("").says(&["sent 6 spans"]);
+    assert!(collector.requests().iter().all(|request| !request.text().contains(CANARY)));
+}
+
+#[test]
+fn the_page_keeps_to_the_deny_list_of_each_target() {
+    let sandbox = Sandbox::new();
+    let target = json!({"stdio": [example("puppet")], "denyTool": ["look"]});
+    sandbox.write("mcpreel.yaml", &json!({"targets": {"one": target, "two": {"stdio": "other"}}}).to_string());
+    let (_ui, url) = sandbox.listen(&["ui"]);
+    let (origin, token) = url.split_once("/?token=").unwrap();
+    let call = json!({"call": "send", "server": 0, "method": "tools/call", "params": r#"{"name": "look"}"#, "confirmed": true});
+    assert!(
+        post(&format!("{origin}/api"), &format!("authorization: Bearer {token}\r\n"), call)
+            .text()
+            .contains("may not be called")
+    );
+}

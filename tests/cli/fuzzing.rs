@@ -105,3 +105,12 @@ fn ctrl_c_still_prints_the_report_so_far() {
     fuzz.signal(libc::SIGINT);
     fuzz.finish().expect(130).says(&["invalid-input-accepted", "interrupted"]);
 }
+
+#[test]
+fn a_refusal_by_http_status_is_no_crash() {
+    let remote = crate::web::Remote::start(|request, to| match request.json()["method"].as_str() {
+        Some("tools/call") => crate::web::reply(to, "413 Too Large", "", "too large"),
+        _ => crate::web::serve_echo(request, to),
+    });
+    Sandbox::new().run(&["fuzz", "--runs", "3", "--url", &remote.url]).expect(0);
+}

@@ -8,11 +8,14 @@ mod checking;
 mod city;
 mod diffing;
 mod exporting;
+mod formats;
 mod fuzzing;
 mod gating;
 mod hosts;
 #[cfg(unix)]
 mod lifetime;
+#[cfg(unix)]
+mod manual;
 mod masking;
 mod mocking;
 mod proxying;

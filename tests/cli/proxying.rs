@@ -248,3 +248,12 @@ fn a_listener_that_lends_anything_stays_on_loopback_without_a_token() {
     assert_eq!(post(&url, &format!("authorization: Bearer {CANARY}\r\n"), say("a")).subject(), "200");
     assert_eq!(remote.requests().iter().map(|request| request.header("authorization")).collect::<Vec<_>>(), [None]);
 }
+
+#[test]
+fn a_client_without_a_session_stays_in_one_when_it_listens() {
+    let (sandbox, _proxy, url) = proxy(&Remote::start(serve_echo));
+    post(&url, "", request("initialize", json!({"clientInfo": {"name": "only"}})));
+    send("GET", &url, "accept: text/event-stream\r\n", "");
+    post(&url, "", say("a"));
+    sandbox.stores("select client from calls join sessions on id = session_id where status = 'ok'", &["only", "only"]);
+}

@@ -185,10 +185,13 @@ fn a_served_process_checks_sessions_mirrored_headers_and_size() {
     assert_eq!(post(&url, "", say("a")).subject(), "400");
     assert_eq!(post(&url, "mcp-session-id: gone\r\n", say("a")).subject(), "404");
     assert_eq!(send("POST", &url, "content-length: 99999999\r\n", "").0.subject(), "413");
-    let modern =
-        request("tools/call", json!({"name": "create", "_meta": {"io.modelcontextprotocol/protocolVersion": MODERN}}));
+    let modern = request(
+        "tools/call",
+        json!({"name": "create", "_meta": {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}}),
+    );
     let headers = |name| format!("mcp-protocol-version: {MODERN}\r\nmcp-method: tools/call\r\nmcp-name: {name}\r\n");
     assert_eq!(post(&url, &headers("delete"), modern.clone()).json()["error"]["code"], -32020);
+    assert_eq!(post(&url, &headers("echo"), say("a")).json()["error"]["code"], -32602);
     assert!(post(&url, &headers("create"), modern).text().contains("made "));
 }
 
@@ -265,4 +268,40 @@ fn an_entry_that_the_bridge_would_break_or_expose_is_skipped() {
         .run(&["unwrap", "far", "--yes", "--config", "claude_desktop_config.json"])
         .expect(2)
         .says(&["without the bridge"]);
+}
+
+#[test]
+fn the_bridge_answers_an_early_ping_renews_after_a_failed_renewal_and_fails_a_batch_by_its_ids() {
+    let (openings, pinged) = (AtomicUsize::new(0), std::sync::Barrier::new(2));
+    let remote =
+        Remote::start(move |request, to| match (request.json()["method"].as_str(), request.header("mcp-session-id")) {
+            (Some("initialize"), None) => match openings.fetch_add(1, SeqCst) {
+                0 => {
+                    write!(
+                        to,
+                        "{STREAM_HEAD}mcp-session-id: old\r\n\r\ndata: {}\n\n",
+                        json!({"jsonrpc": "2.0", "id": "p", "method": "ping"})
+                    )
+                    .unwrap();
+                    pinged.wait();
+                    write!(to, "data: {}\n\n", echo(&request.json()).unwrap()).unwrap();
+                }
+                1 => reply(to, "503 Starting", "", ""),
+                _ => reply_json(to, "mcp-session-id: new\r\n", echo(&request.json()).unwrap()),
+            },
+            _ if request.json().is_array() => reply(to, "500 Broken", "", ""),
+            _ if request.json()["id"] == "p" => {
+                reply(to, "202 Accepted", "", "");
+                pinged.wait();
+            }
+            (Some("tools/call"), Some("old")) => reply(to, "404 Not Found", "", ""),
+            (_, None) => reply(to, "400 Bad Request", "", ""),
+            _ => serve_echo(request, to),
+        });
+    let sandbox = Sandbox::new();
+    let mut client = sandbox.spawn(&["record", "--url", &remote.url]).open(LEGACY);
+    assert!(client.call("echo", json!({"text": "a"})).contains("503"));
+    assert_eq!(client.call("echo", json!({"text": "b"})), "b");
+    client.send(json!([say("c")]));
+    assert!(client.line().contains("500"));
 }

@@ -103,7 +103,7 @@ fn stats_count_calls_errors_sizes_and_tokens() {
     let shot = &server["tools"][0];
     assert_eq!(
         [&server["calls"], &server["errors"], &shot["calls"], &shot["estimated_definition_tokens"]],
-        [4, 1, 3, 124]
+        [4, 1, 3, 117]
     );
     assert!(shot["max_result_bytes"].as_u64() > Some(40_000) && shot["estimated_result_tokens"].as_u64() < Some(100));
     assert_eq!([shot["p99_ms"].to_string()], *sandbox.rows("SELECT max(duration_ms) FROM calls WHERE name = 'shot'"));

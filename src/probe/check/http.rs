@@ -18,6 +18,7 @@ struct Poster {
     requester: Requester,
     revision: String,
     opening: Value,
+    patience: std::time::Duration,
 }
 
 impl Poster {
@@ -25,7 +26,10 @@ impl Poster {
         let mirrored = headers::mirrored(message, &[]);
         let all = mirrored.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(more.iter().copied());
         let body = if message.is_null() { String::new() } else { message.to_string() };
-        let response = self.requester.plainly(method, all, body).await.map_err(unanswered)?;
+        let Ok(response) = tokio::time::timeout(self.patience, self.requester.plainly(method, all, body)).await else {
+            return fail(Rule::NoAnswer, "the server gave no answer in time");
+        };
+        let response = response.map_err(unanswered)?;
         Ok((response.status(), response.headers().clone()))
     }
 
@@ -79,7 +83,7 @@ impl Checker<'_> {
                 json!({"_meta": {META_VERSION: revision, META_CAPABILITIES: {}}}),
             ),
         };
-        Poster { requester, revision, opening }
+        Poster { requester, revision, opening, patience: self.rig.options.timeout }
     }
 
     async fn poster(&self) -> Verdict<Poster> {

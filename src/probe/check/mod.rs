@@ -49,6 +49,9 @@ impl From<Silence> for Box<Finding> {
         match silence.failure {
             // It asked for what we cannot give. If it said anything wrong, the passive rules will say so.
             Some(confusion @ Failure::Confusing(_)) => flaw(Rule::Skipped, format!("the server {confusion}")).into(),
+            _ if matches!(silence.error.http_status, Some(400..500)) => {
+                flaw(Rule::Skipped, silence.error.message).into()
+            }
             _ => unanswered(silence.error),
         }
     }

@@ -66,6 +66,8 @@ pub struct Auditor {
     /// The `seq` of each step of the opening.
     steps: HashMap<&'static str, u64>,
     acknowledged: HashSet<u64>,
+    /// The ids of `subscriptions/listen`.
+    listens: HashSet<String>,
     has_asked_for_logs: bool,
 }
 
@@ -155,6 +157,7 @@ impl Auditor {
         let (message, method, meta) =
             (&exchange.message, body["method"].as_str().unwrap_or_default(), &body["params"]["_meta"]);
         let (era, mut findings) = (Era::of(revision), Vec::from_iter(self.reused_id(exchange, &body["id"], revision)));
+        self.listens.extend((method == "subscriptions/listen").then(|| body["id"].to_string()));
         self.has_asked_for_logs |= meta.get(META_LOG_LEVEL).is_some();
         findings.extend(match (message.sender, era) {
             (Sender::Server, Era::Modern) => {
@@ -272,7 +275,13 @@ impl Auditor {
             ("cancelled", Some(request)) if self.steps.get("initialize") == Some(&request) => {
                 (Rule::CancelInvalid, "`initialize` is cancelled".to_owned())
             }
-            ("cancelled", None) if is_from_server && era == Era::Modern && self.is_whole => {
+            ("cancelled", None)
+                if is_from_server
+                    && era == Era::Modern
+                    && self.reviews
+                    && self.is_whole
+                    && !self.listens.contains(&params["requestId"].to_string()) =>
+            {
                 (Rule::CancelInvalid, "the server cancels what is no subscription".to_owned())
             }
             ("message", _) if is_from_server && lacks("/logging") => {

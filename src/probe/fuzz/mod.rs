@@ -27,6 +27,7 @@ const SHRINKING_BUDGET: usize = 300;
 const COST_OF_HANG: usize = 40;
 /// After this many of the same crash or hang at one place, that place is left alone.
 const MAX_REPEATS: usize = 3;
+const TOO_MANY_REQUESTS: u16 = 429;
 const MAX_OF_ONE_RULE: usize = 5;
 
 pub struct Settings {
@@ -186,7 +187,12 @@ impl Fuzzer<'_, '_> {
         let reply =
             match self.rig.call(self.tool, trial.arguments.clone(), Some(patience.unwrap_or(self.patience()))).await {
                 Ok(reply) => reply,
-                Err(silence) => return of_silence(silence),
+                Err(silence) => {
+                    if silence.error.http_status == Some(TOO_MANY_REQUESTS) {
+                        tokio::time::sleep(Duration::from_secs(1)).await;
+                    }
+                    return of_silence(silence);
+                }
             };
         let (revision, said) = (self.rig.options.revision.clone().unwrap_or_default(), reply.member().1);
         let [asked, masked] = [&trial.arguments, said].map(|value| self.rig.masker.mask_known(&value.to_string()));
@@ -217,7 +223,11 @@ fn of_silence(Silence { failure, error }: Silence) -> Option<(Signature, Finding
         None => (Rule::ServerUnreachable, String::new()),
         Some(Failure::Timeout(_)) => (Rule::Hung, String::new()),
         Some(Failure::Gone(ending)) => (Rule::Crashed, ending),
-        Some(Failure::Transport(_)) => (Rule::Crashed, String::new()),
+        Some(Failure::Transport(_)) => match error.http_status {
+            Some(400..500) => return None,
+            Some(500) => (Rule::InternalError, String::new()),
+            _ => (Rule::Crashed, String::new()),
+        },
         // It asked for input that we cannot give.
         Some(Failure::Confusing(_)) => return None,
     };

@@ -9,7 +9,7 @@ use std::hash::{BuildHasher, RandomState};
 use super::Head;
 use crate::base::time::{Micros, SECOND};
 use crate::protocol::envelope::Envelope;
-use crate::protocol::headers::{EVENT_STREAM, SESSION};
+use crate::protocol::headers::{EVENT_STREAM, SESSION, VERSION};
 
 const MAX_IDLE: Micros = 30 * 60 * SECOND;
 /// Past this, all that are idle end.
@@ -21,6 +21,7 @@ enum Key<'a> {
     Named(&'a str),
     Endpoint(&'a str),
     Client(u64),
+    Initialized(Option<&'a str>),
     Connection(u32, u64),
     Process(u32),
 }
@@ -115,8 +116,12 @@ impl Router {
             head.get("authorization"),
             message.fields.meta().meta_client_info.map(|info| info.0),
         ));
-        let opens = matches!(message.method(), "initialize" | "server/discover")
-            || (head.word(0) == "GET" && head.get("accept") == Some(EVENT_STREAM));
+        // A GET opens HTTP+SSE, unless it follows an `initialize`, whose client may listen without a session.
+        let is_stream =
+            head.word(0) == "GET" && head.get("accept") == Some(EVENT_STREAM) && head.get(VERSION).is_none();
+        let is_first_stream =
+            is_stream && self.known.remove(&self.hasher.hash_one(Key::Initialized(head.get("user-agent")))).is_some();
+        let opens = matches!(message.method(), "initialize" | "server/discover") || (is_stream && !is_first_stream);
         if let Some(session) = self.find(Key::Connection(connection, client)).filter(|_| !opens) {
             return session;
         }
@@ -124,6 +129,9 @@ impl Router {
         [Key::Connection(connection, client), Key::Client(client), Key::Process(exchange)]
             .into_iter()
             .for_each(|key| self.remember(key, session));
+        if message.method() == "initialize" {
+            self.remember(Key::Initialized(head.get("user-agent")), session);
+        }
         if self.known.len() > MAX_KEYS {
             self.known.retain(|_, known| *known != session && self.live.contains_key(known));
             self.remember(Key::Client(client), session);

@@ -21,7 +21,7 @@ use crate::base::text::command_line;
 use crate::client;
 use crate::hosts::{self, Choice};
 use crate::project::consent::{Consent, Marking};
-use crate::project::{Project, Target, masker_for};
+use crate::project::{Entry, Project, Target, masker_for};
 use crate::protocol::listing::{Listing, TOOLS};
 use crate::protocol::message::Reply;
 use crate::recording::save::{self, Saved};
@@ -39,12 +39,13 @@ pub struct Server {
     pub description: String,
     #[serde(skip)]
     target: Result<Target>,
+    #[serde(skip)]
+    denied: Vec<String>,
 }
 
 pub struct Desk {
     pub store: PathBuf,
     pub servers: Vec<Server>,
-    denied: Vec<String>,
     seats: Mutex<HashMap<usize, Arc<Seat>>>,
     tools: Mutex<HashMap<usize, Vec<Value>>>,
 }
@@ -56,36 +57,42 @@ pub enum Sent {
 }
 
 impl Server {
-    fn new(name: &str, origin: &str, target: Result<Target>) -> Self {
+    fn new(name: &str, origin: &str, target: Result<Target>, entry: &Entry) -> Self {
         let description =
             target.as_ref().ok().and_then(|target| masker_for(&target.launch).ok()).map(|(_, description)| description);
-        Self { name: name.to_owned(), origin: origin.to_owned(), description: description.unwrap_or_default(), target }
+        Self {
+            name: name.to_owned(),
+            origin: origin.to_owned(),
+            description: description.unwrap_or_default(),
+            target,
+            denied: entry.widen(Consent::default()).deny,
+        }
     }
 }
 
 impl Desk {
     pub const GIVEN: &str = "command line";
 
-    pub fn new(store: PathBuf, given: Option<(String, Target)>, project: &Project) -> Self {
-        let given = given.map(|(name, target)| Server::new(&name, Self::GIVEN, Ok(target)));
+    pub fn new(store: PathBuf, given: Option<(String, Target, Entry)>, project: &Project) -> Self {
+        let given = given.map(|(name, target, entry)| Server::new(&name, Self::GIVEN, Ok(target), &entry));
         let (file, found) = (project.path.to_string_lossy(), hosts::find(&Choice::default()));
         let targets = project.target_names().map(Some).chain(project.common().has_server().then_some(None));
         let targets = targets.map(|name| {
-            Server::new(
-                name.unwrap_or("project"),
-                &file,
-                project.entry(name).and_then(|entry| entry.target(project, &[])),
-            )
+            let entry = name.and_then(|name| project.entry(Some(name)).ok()).unwrap_or_else(|| project.common());
+            Server::new(name.unwrap_or("project"), &file, entry.target(project, &[]), &entry)
         });
         let entries = found.entries().map(|(config, entry)| {
             let target = config.launch(entry, &[]).map(|launch| Target { launch, ..Target::default() });
-            Server::new(&entry.recorded_name().unwrap_or_else(|| entry.name.clone()), config.host.title, target)
+            Server::new(
+                &entry.recorded_name().unwrap_or_else(|| entry.name.clone()),
+                config.host.title,
+                target,
+                &project.common(),
+            )
         });
-        let denied = project.entry(None).map(|entry| entry.widen(Consent::default()).deny).unwrap_or_default();
         Self {
             store,
             servers: given.into_iter().chain(targets).chain(entries).collect(),
-            denied,
             seats: Mutex::default(),
             tools: Mutex::default(),
         }
@@ -153,7 +160,7 @@ impl Desk {
     }
 
     fn tool(&self, index: usize, name: &str) -> Result<Value> {
-        if self.denied.iter().any(|denied| denied == name) {
+        if self.server(index)?.denied.iter().any(|denied| denied == name) {
             return Err(Error::usage(format!("{name} may not be called"), "remove it from `denyTool`"));
         }
         let known = || {
@@ -167,9 +174,15 @@ impl Desk {
         })
     }
 
-    /// What servers are waiting to be told, each with its index.
-    pub fn questions(&self) -> Vec<(usize, Value)> {
-        self.seats().iter().filter_map(|(index, seat)| Some((*index, seat.asker.question()?))).collect()
+    /// What servers are waiting to be told, as masked JSON, each with its index.
+    pub fn questions(&self) -> Vec<(usize, String)> {
+        let masked = |index: usize, question: Value| {
+            Some(Remasker::knowing(&self.servers[index].target.as_ref().ok()?.launch).ok()?.text(&question.to_string()))
+        };
+        self.seats()
+            .iter()
+            .filter_map(|(index, seat)| Some((*index, masked(*index, seat.asker.question()?)?)))
+            .collect()
     }
 
     pub fn reply(&self, index: usize, result: Value) {
@@ -196,15 +209,15 @@ impl Desk {
             return Err(Error::usage(format!("{} is there already", output.display()), "choose another name"));
         }
         let session = store.session(Some(&session.to_string()))?;
-        let mut target = match self.server_of(&session) {
-            Some(index) => self.servers[index].target.clone()?,
+        let (mut target, deny) = match self.server_of(&session).map(|index| &self.servers[index]) {
+            Some(server) => (server.target.clone()?, server.denied.clone()),
             None if verify => {
                 return Err(Error::usage(
                     "no config names this session's server, so it cannot be started from here",
                     format!("save it unverified, or run `mcpreel save {} -o {}`", session.id, output.display()),
                 ));
             }
-            None => Target::default(),
+            None => Default::default(),
         };
         target.launch.cwd = target.launch.cwd.take().or(target.is_named().then(|| ".".into()));
         let filter = if seqs.is_empty() {
@@ -215,13 +228,7 @@ impl Desk {
         let filter = filter
             .parse()
             .map_err(|_| Error::usage("at most 200 calls can be selected", "select none to save them all"))?;
-        let consent = Consent {
-            deny: self.denied.clone(),
-            unmarked: verify,
-            destructive: verify,
-            yes: true,
-            ..Consent::default()
-        };
+        let consent = Consent { deny, unmarked: verify, destructive: verify, yes: true, ..Consent::default() };
         client::block_on(save::save(
             &store,
             &session,

@@ -24,6 +24,8 @@ pub struct Stream<'a> {
     pub endpoint: Endpoint,
     pub scope: Scope,
     pub filter: Filter,
+    /// As it was typed. Each filter has its own place in the store.
+    pub filter_text: String,
     pub with_bodies: bool,
     /// Otherwise it ends when it has caught up, and a collector that is down is an error.
     pub follows: bool,
@@ -38,7 +40,7 @@ impl Stream<'_> {
             url.set_path("/v1/traces");
         }
         self.endpoint.url = url.to_string();
-        let name = hex(&Sha256::digest(format!("{url} {:?}", self.scope)));
+        let name = hex(&Sha256::digest(format!("{url} {:?} {}", self.scope, self.filter_text)));
         let (requester, mut masker) = (Requester::new(&self.endpoint, None)?.without_sign_in(), Remasker::new()?);
         let store = loop {
             match Store::open_if_present(path)? {
@@ -52,14 +54,23 @@ impl Stream<'_> {
             0,
         );
         follower.resume(&kept);
+        let mut met = std::collections::HashSet::new();
         loop {
             let mut spans: Vec<(Header, Value)> = Vec::new();
             let has_more = follower.poll(&store, |event| {
-                if let Event::Exchange(session, exchange, _) = event {
-                    spans.extend(
-                        otlp::span(&session.header, &masker.exchange(exchange.clone()), self.with_bodies)
-                            .map(|span| (session.header.clone(), span)),
-                    );
+                match event {
+                    Event::Exchange(session, exchange, _) => {
+                        if met.insert(session.id) {
+                            masker.read_ahead(&store, session.id)?;
+                        }
+                        let header = masker.session(session).header;
+                        spans.extend(
+                            otlp::span(&header, &masker.exchange(exchange.clone()), self.with_bodies)
+                                .map(|span| (header, span)),
+                        );
+                    }
+                    Event::Ended(session) => _ = met.remove(&session.id),
+                    Event::Began(_) => {}
                 }
                 Ok(())
             })?;

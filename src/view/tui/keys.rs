@@ -57,7 +57,8 @@ pub fn press(screen: &mut Screen, key: KeyEvent) {
 fn answer(screen: &mut Screen, mut prompt: Prompt, key: KeyCode) {
     match (&mut prompt, key) {
         (_, KeyCode::Esc) => {}
-        (Prompt::Resend(_), key) => (key == KeyCode::Char('y')).then(|| screen.resend(true)).unwrap_or_default(),
+        (Prompt::Resend(_), KeyCode::Char('y')) => screen.resend(true),
+        (Prompt::Resend(_), _) => {}
         (Prompt::Verify(name), key) => screen.save(name.clone(), key == KeyCode::Char('y')),
         (Prompt::Filter(text), KeyCode::Enter) => screen.set_filter(text.clone()),
         (Prompt::Name(name), KeyCode::Enter) => screen.prompt = Some(Prompt::Verify(name.clone())),

@@ -102,8 +102,11 @@ pub fn answer(desk: &Desk, call: Call, version: u64) -> Result<Value> {
             match desk.send(server, &method, parse(&params)?, confirmed)? {
                 Sent::Unconfirmed(question) => json!({"question": question}),
                 Sent::Answered(reply) => {
-                    let recorded =
-                        recorded.map(|(session, seq)| exchange(&open(session)?.1, session, seq)).transpose()?;
+                    let recorded = recorded
+                        .map(|(session, seq)| {
+                            open(session).and_then(|(session, store)| exchange(&store, &session, seq))
+                        })
+                        .transpose()?;
                     json!({"diff": recorded.map(|recorded| desk::compare(&recorded, &reply)), "body": json!({reply.member().0: reply.member().1}).to_string()})
                 }
             }
@@ -133,11 +136,8 @@ fn state(desk: &Desk, version: u64) -> Result<Value> {
         .transpose()?
         .unwrap_or_default();
     let mut masker = Remasker::new()?;
-    let questions: Value = desk
-        .questions()
-        .into_iter()
-        .map(|(server, question)| json!({"server": server, "body": masker.text(&question.to_string())}))
-        .collect();
+    let questions: Value =
+        desk.questions().into_iter().map(|(server, question)| json!({"server": server, "body": question})).collect();
     let sessions: Value = sessions.iter().rev().map(|session| describe(desk, session, &mut masker)).collect();
     let has_target = desk.servers.first().is_some_and(|server| server.origin == Desk::GIVEN);
     Ok(
@@ -168,14 +168,15 @@ fn timeline(desk: &Desk, store: &Store, session: &Session, filter: &Filter, befo
     Ok(json!({"session": described, "rows": rows.collect::<Value>(), "hasEarlier": has_earlier}))
 }
 
-fn exchange(store: &Store, session: i64, seq: u64) -> Result<Exchange> {
-    let found = store.exchange(session, seq.min(u32::MAX.into()), &Filter::default())?;
-    Ok(Remasker::new()?
-        .exchange(found.ok_or_else(|| Error::usage(format!("message {seq} is no longer in the store"), ""))?))
+fn exchange(store: &Store, session: &Session, seq: u64) -> Result<Exchange> {
+    let mut masker = Remasker::new()?;
+    masker.session(session);
+    let found = store.exchange(session.id, seq.min(u32::MAX.into()), &Filter::default())?;
+    Ok(masker.exchange(found.ok_or_else(|| Error::usage(format!("message {seq} is no longer in the store"), ""))?))
 }
 
 fn detail(store: &Store, session: &Session, seq: u64) -> Result<Value> {
-    let (exchange, mut masker, mut stderr) = (exchange(store, session.id, seq)?, Remasker::new()?, Vec::new());
+    let (exchange, mut masker, mut stderr) = (exchange(store, session, seq)?, Remasker::new()?, Vec::new());
     let (message, response) = (&exchange.message, exchange.response.as_ref());
     let near = seq.saturating_sub(NEARBY)..response.map_or(seq, |response| response.seq).min(seq + 1000) + NEARBY;
     store.each_exchange_within(session.id, near, &"kind:stderr".parse().expect("the filter is valid"), |line| {

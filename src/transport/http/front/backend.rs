@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use serde_json::{Value, json};
@@ -19,6 +19,8 @@ use crate::transport::{Arrival, Arrivals, Outgoing, Wire};
 
 /// Of what the server says while no stream is open.
 const MAX_HELD: usize = 100;
+/// A client that stops reading loses its stream after this long, since it holds up all the others.
+const MAX_STALL: Duration = Duration::from_secs(2);
 const STREAM_BUFFER: usize = 128;
 
 pub struct Backend {
@@ -45,6 +47,7 @@ struct Open {
     id: Value,
     progress_token: Value,
     wants_logs: bool,
+    is_listen: bool,
     stream: mpsc::Sender<Value>,
 }
 
@@ -139,6 +142,7 @@ impl Backend {
                     id: message["id"].clone(),
                     progress_token: meta["progressToken"].clone(),
                     wants_logs,
+                    is_listen: message["method"] == "subscriptions/listen",
                     stream: stream.clone(),
                 };
                 for pointer in ["/id", "/params/_meta/progressToken"].into_iter().filter(|_| self.is_shared) {
@@ -176,8 +180,11 @@ impl Backend {
                 other => Vec::from_iter(other.ok()),
             };
             for mut message in messages.into_iter().filter(Value::is_object) {
-                if let Some(stream) = self.stream_for(&mut message) {
+                let Some(stream) = self.stream_for(&mut message) else { continue };
+                if !self.is_shared {
                     _ = stream.send(message).await;
+                } else if stream.send_timeout(message, MAX_STALL).await.is_err() {
+                    self.routes().open.retain(|_, open| !open.stream.same_channel(&stream));
                 }
             }
         }
@@ -203,6 +210,11 @@ impl Backend {
             message["id"] = open.id;
             return Some(open.stream);
         }
+        if self.is_shared && message["method"] == "notifications/cancelled" {
+            let open = routes.open.remove(&message["params"]["requestId"].to_string())?;
+            message["params"]["requestId"] = open.id;
+            return Some(open.stream);
+        }
         if let Some(token) = message.pointer_mut("/params/progressToken") {
             let by_token =
                 || routes.open.values().find(|open| open.progress_token == *token).filter(|_| !self.is_shared);
@@ -216,7 +228,10 @@ impl Backend {
         if self.is_shared {
             return candidates
                 .next()
-                .filter(|_| routes.open.len() == 1 && message["method"] == "notifications/message")
+                .filter(|_| {
+                    routes.open.values().filter(|open| !open.is_listen).count() == 1
+                        && message["method"] == "notifications/message"
+                })
                 .map(|open| open.stream.clone());
         }
         let stream = candidates

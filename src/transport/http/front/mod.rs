@@ -20,11 +20,11 @@ use self::backend::{Backend, Inbox};
 use super::{Body, Tap, Visitor, header, refusal, respond, whole};
 use crate::base::text::random_token;
 use crate::protocol::framing::MAX_MESSAGE_BYTES;
-use crate::protocol::headers::{self, EVENT_STREAM, SESSION};
+use crate::protocol::headers::{self, EVENT_STREAM, SESSION, VERSION};
 use crate::protocol::message::{
-    HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, UNREACHABLE, UNSUPPORTED_VERSION,
+    HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, UNREACHABLE, UNSUPPORTED_VERSION,
 };
-use crate::protocol::revision::META_VERSION;
+use crate::protocol::revision::{Era, META_CAPABILITIES, META_VERSION};
 use crate::protocol::sse;
 use crate::transport::process::Launch;
 
@@ -106,12 +106,20 @@ impl Front {
             .first()
             .filter(|_| messages.iter().all(Value::is_object))
             .ok_or_else(|| bad(INVALID_REQUEST, "this is not a JSON-RPC message"))?;
-        let (is_modern, is_probe) =
-            (first["params"]["_meta"].get(META_VERSION).is_some(), first["method"] == "server/discover");
+        let meta = &first["params"]["_meta"];
+        let (is_modern, is_probe) = (
+            meta.get(META_VERSION).is_some()
+                || header(&head.headers, VERSION)
+                    .is_some_and(|version| Era::of(version) == Era::Modern && first["method"] != "initialize"),
+            first["method"] == "server/discover",
+        );
         let mut session = None;
         let backend = if is_modern {
             headers::mismatch(first, |name| header(&head.headers, name))
                 .map_or(Ok(()), |reason| Err(bad(HEADER_MISMATCH, reason)))?;
+            if first.get("id").is_some() && meta.get(META_VERSION).and(meta.get(META_CAPABILITIES)).is_none() {
+                return Err(bad(INVALID_PARAMS, "`_meta` lacks the revision or the client's capabilities"));
+            }
             let running = self.backends().get(SHARED).filter(|backend| backend.is_running()).cloned();
             running.map_or_else(|| self.start(SHARED, tap), Ok)?
         } else if first["method"] == "initialize" {

@@ -5,7 +5,7 @@
 
 mod streams;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -70,6 +70,13 @@ struct Sent {
 impl Sent {
     fn of(json: Value) -> Self {
         Self { bytes: json.to_string().into(), json }
+    }
+
+    fn read(line: Vec<u8>) -> Self {
+        Self {
+            json: serde_json::from_slice(&line).unwrap_or_default(),
+            bytes: Bytes::copy_from_slice(line.trim_ascii()),
+        }
     }
 
     fn method(&self) -> &str {
@@ -145,18 +152,29 @@ impl Shared {
     }
 
     async fn dispatch(self: Arc<Self>, mut to_send: mpsc::UnboundedReceiver<Vec<u8>>) {
-        while let Some(line) = to_send.recv().await {
-            let sent = Arc::new(Sent {
-                json: serde_json::from_slice(&line).unwrap_or_default(),
-                bytes: Bytes::copy_from_slice(line.trim_ascii()),
-            });
+        let mut held = VecDeque::new();
+        while let Some(sent) = if held.is_empty() { to_send.recv().await.map(Sent::read) } else { held.pop_front() } {
+            let sent = Arc::new(sent);
             let cancelled = || self.state().cancellable.remove(&sent.json["params"]["requestId"].to_string());
             match (sent.method(), sent.id()) {
                 _ if sent.bytes.is_empty() => {}
                 ("notifications/cancelled", _) if let Some(stream) = cancelled() => stream.cancel(),
                 ("initialize", _) => {
                     self.state().opening = Some(sent.clone());
-                    self.settle(&sent, self.initialize(&sent).await).await;
+                    // The server may ping before it answers. All else has to wait for the session.
+                    let pass_responses = async {
+                        while let Some(next) = to_send.recv().await.map(Sent::read) {
+                            if next.method().is_empty() && next.json.is_object() {
+                                _ = self.exchange(&next).await
+                            } else {
+                                held.push_back(next)
+                            }
+                        }
+                        std::future::pending().await
+                    };
+                    let outcome =
+                        tokio::select! { outcome = self.initialize(&sent) => outcome, never = pass_responses => never };
+                    self.settle(&sent, outcome).await;
                 }
                 (method, None) if !sent.json.is_array() => {
                     _ = timeout(DELIVERY, async { self.settle(&sent, self.exchange(&sent).await).await }).await;
@@ -182,23 +200,29 @@ impl Shared {
         match (outcome, sent.id()) {
             (Ok(Some(response)), _) => _ = self.arrivals.send(Arrival::Line(response)).await,
             (Err(error), Some(id)) => _ = self.arrivals.send(Arrival::Failure(id.clone(), error)).await,
-            (Err(error), None) => tracing::debug!("a message was not delivered: {}", error.message),
+            (Err(error), None) => {
+                tracing::debug!("a message was not delivered: {}", error.message);
+                for request in
+                    json::items(&sent.json).iter().filter(|member| member.get("method").and(member.get("id")).is_some())
+                {
+                    _ = self.arrivals.send(Arrival::Failure(request["id"].clone(), error.clone())).await;
+                }
+            }
             (Ok(None), _) => {}
         }
     }
 
     async fn initialize(self: &Arc<Self>, sent: &Sent) -> Result<Option<Line<'static>>> {
-        {
-            let mut state = self.state();
-            (state.session, state.revision, state.inbox) = (None, None, None);
-        }
+        self.state().inbox = None;
         let outcome = match self.is_sse {
             true => self.fall_back(sent).await,
             false => {
                 let response = self.post(sent).await?;
                 let may_be_old = matches!(response.status().as_u16(), 400 | 404 | 405);
-                self.state().session =
-                    header(response.headers(), SESSION).filter(|_| response.status().is_success()).map(str::to_owned);
+                // An expired session stays until then, so that its renewal is tried again.
+                if response.status().is_success() {
+                    self.state().session = header(response.headers(), SESSION).map(str::to_owned);
+                }
                 match self.read(sent, response).await {
                     Ok(refusal) if may_be_old && parse(&refusal)["error"]["code"] == UNSUPPORTED_VERSION => Ok(refusal),
                     refusal if may_be_old => self.fall_back(sent).await.or(refusal),
@@ -238,6 +262,7 @@ impl Shared {
             }
             (true, _) => self.exchange(sent).await,
             (false, _) => {
+                drop(self.renewal.lock().await);
                 let session = self.state().session.clone();
                 let response = self.post(sent).await?;
                 if response.status() != StatusCode::NOT_FOUND || session.is_none() {
@@ -310,10 +335,13 @@ impl Shared {
                 .and_then(|name| state.tools.get(name));
             (state.inbox.clone(), headers::mirrored(&sent.json, tool.map_or(&[], Vec::as_slice)))
         };
-        let headers = self.headers(
+        let mut headers = self.headers(
             "application/json, text/event-stream",
             [("content-type".to_owned(), "application/json".to_owned())].into_iter().chain(mirrored),
         );
+        if sent.method() == "initialize" {
+            [SESSION, VERSION].into_iter().for_each(|name| _ = headers.remove(name));
+        }
         self.requester
             .send(Method::POST, inbox.as_ref().unwrap_or(&self.requester.url), headers, sent.bytes.clone())
             .await
@@ -355,10 +383,11 @@ impl Shared {
             }
             _ => {
                 let said = clip(String::from_utf8_lossy(&body.bytes).trim(), 200);
-                return Err(self.failure(&format!(
+                let error = self.failure(&format!(
                     "answered {status}, with no message{}{said}",
                     if said.is_empty() { "" } else { ": " }
-                )));
+                ));
+                return Err(Error { http_status: Some(status.as_u16()), ..error });
             }
         };
         Ok(Some(line_of(&reply.into_response(sent.json["id"].clone()))))

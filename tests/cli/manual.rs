@@ -1,0 +1,137 @@
+//! The commands that the docs and `--help` show are run.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::support::*;
+use crate::web::*;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+fn shown_commands(sandbox: &Sandbox) -> Vec<String> {
+    let pages = Path::new(ROOT)
+        .join("docs")
+        .read_dir()
+        .unwrap()
+        .map(|page| page.unwrap().path())
+        .chain([Path::new(ROOT).join("README.md")]);
+    let pages: Vec<String> = pages
+        .filter(|page| page.extension().is_some_and(|ending| ending == "md"))
+        .map(|page| std::fs::read_to_string(page).unwrap())
+        .collect();
+    let mut blocks: Vec<String> = pages
+        .iter()
+        .flat_map(|page| page.split("```sh\n").skip(1))
+        .map(|block| block.split("```").next().unwrap().to_owned())
+        .collect();
+    let overview = sandbox.run(&["--help"]).stdout;
+    let names = overview
+        .lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| name.starts_with(char::is_alphabetic) && *name != "help");
+    blocks.extend(names.map(|name| {
+        sandbox
+            .run(&[name, "--help"])
+            .stdout
+            .split_once("\nExample")
+            .unwrap_or_else(|| panic!("{name} has no example"))
+            .1
+            .to_owned()
+    }));
+    let mut commands: Vec<String> = blocks
+        .iter()
+        .flat_map(|block| block.lines())
+        .filter(|line| line.trim_start().starts_with("mcpreel ") || line.contains("… mcpreel"))
+        .map(|line| line.trim().to_owned())
+        .collect();
+    // What writes a file comes before what reads it.
+    let turns = ["mcpreel wrap", "mcpreel save", "mcpreel snapshot r", "mcpreel export"];
+    commands.sort_by_key(|line| {
+        (
+            turns.iter().position(|turn| line.starts_with(turn)).unwrap_or(if line.contains("wrap") { 99 } else { 9 }),
+            line.clone(),
+        )
+    });
+    commands.dedup();
+    commands
+}
+
+/// A project and a store in which every name that the docs use exists.
+fn world() -> Sandbox {
+    let mut sandbox = Sandbox::new();
+    let tool = |name| json!({"name": name, "description": "Does it.", "inputSchema": {"type": "object", "properties": {}}, "annotations": {"readOnlyHint": true}});
+    let logo = json!({"result": {"contents": [{"uri": "file:///logo.png", "blob": "AA=="}]}});
+    let tools = ["get-weather", "search", "create_note", "add"].map(tool);
+    let answers = json!({"prompts/get": {"result": {"messages": []}}, "resources/read": logo});
+    let script = json!({"tools": tools, "bugs": [], "capabilities": {"tools": {}, "prompts": {}}, "prompts": [{"name": "review"}], "answers": answers});
+    sandbox.puppet("script", script);
+    for stand_in in ["node", "npx"] {
+        sandbox.write(
+            &format!("bin/{stand_in}"),
+            &format!("#!/bin/sh\nexec {} {}/script.json\n", example("puppet"), sandbox.project.display()),
+        );
+        std::fs::set_permissions(sandbox.project.join("bin").join(stand_in), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let path = [sandbox.project.join("bin"), Path::new(MCPREEL).with_file_name("")]
+        .map(|folder| folder.display().to_string())
+        .join(":");
+    sandbox.set("PATH", &format!("{path}:{}", std::env::var("PATH").unwrap()));
+    let node = json!({"command": "node", "args": ["server.js"]});
+    sandbox.write("../home/.cursor/mcp.json", &json!({"mcpServers": {"memory": node, "github": node}}).to_string());
+    sandbox.write("../home/.zfunc/_other", "");
+    for name in ["memory", "notes", "github"] {
+        let mut client = sandbox.spawn(&["record", "--name", name, "--", "node", "server.js"]).open(LEGACY);
+        ["search", "create_note"].iter().for_each(|tool| drop(client.call(tool, json!({}))));
+        client.finish().expect(0);
+    }
+    for file in ["server.json", "old.json", "new.json", "recordings/server.json"] {
+        sandbox.run(&["snapshot", file, "--", "node", "server.js"]).expect(0);
+    }
+    sandbox.write("mcpreel.yaml", "stdio: node server.js\nsnapshot: recordings/server.json\n");
+    sandbox.commit();
+    sandbox.git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
+    sandbox
+}
+
+#[test]
+fn every_command_that_is_shown_runs() {
+    let (sandbox, remote) = (world(), Remote::start(serve_echo));
+    let commands = shown_commands(&sandbox);
+    assert!(commands.len() > 60);
+    for shown in commands {
+        let swaps = [
+            ("https://example.com/mcp", &*remote.url),
+            ("http://localhost:4318", &remote.origin),
+            ("8080", "0"),
+            ("mcpreel ui", "mcpreel ui --listen 0"),
+            ("--duration 10s", "-n 5"),
+            ("--duration 30s", "-n 5"),
+            ("50ms", "1h"),
+            ("| jq", "#"),
+            ("--server tracker", &format!("--url {}", remote.url)),
+        ];
+        let line = swaps.iter().fold(shown.clone(), |line, (from, to)| line.replace(from, to)).replacen(
+            "mcpreel ",
+            "exec mcpreel ",
+            1,
+        );
+        let process = Peer::of(sandbox.command("sh").args(["-c", &line]));
+        if ["--follow", "--listen"].iter().any(|flag| line.contains(flag)) {
+            eventually(&shown, || process.said().contains("Ctrl-C stops"));
+            continue;
+        }
+        // These need what this world lacks: an authorization server, a terminal, or a server without a fault.
+        let expected = [("login", 3), ("tui", 2), ("check -- ", 1)]
+            .into_iter()
+            .find(|(name, _)| shown.contains(&format!("mcpreel {name}")))
+            .map_or(0, |(_, code)| code);
+        let ran = process.finish();
+        assert_eq!(ran.status.code(), Some(expected), "{shown}\n{}\n{}", ran.stdout, ran.stderr);
+    }
+    assert!(
+        sandbox.home.join(".local/share/man/man1/mcpreel-record.1").exists()
+            && sandbox.read("../home/.zfunc/_mcpreel").contains("--allow-tool")
+    );
+}
