@@ -1,5 +1,6 @@
 //! `export` and `import`.
 
+use std::collections::HashSet;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
@@ -107,7 +108,10 @@ pub fn export(args: Args, context: &mut Context) -> Result<Exit> {
 }
 
 pub fn import(args: ImportArgs, context: &mut Context) -> Result<Exit> {
-    let (_, sessions) = export::import(&args.file, &context.store_path()?)?;
+    let (store, mut sessions) = export::import(&args.file, &context.store_path()?)?;
+    // A launch that only asked for the revision is shown as part of the next one.
+    let listed: HashSet<i64> = store.sessions(&Filter::default(), None)?.iter().map(|session| session.id).collect();
+    sessions.retain(|(id, _)| listed.contains(id));
     if args.format.is_json() {
         context.out.json(&sessions.iter().map(|(id, is_new)| json!({"id": id, "new": is_new})).collect::<Value>())?;
     } else {

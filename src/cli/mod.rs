@@ -36,6 +36,7 @@ mod wrap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -144,7 +145,7 @@ impl Context {
 
 /// Runs the `mcpreel` command.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_separator_tip(error).exit());
     start_diagnostics();
     // A host that cannot expand a variable passes it on empty.
     let mut context = Context { db: cli.db.filter(|path| !path.is_empty()).map(PathBuf::from), out: Stdout::new() };
@@ -190,6 +191,19 @@ pub fn main() -> ExitCode {
         (outcome, _) => outcome.unwrap_or(Exit::Done),
     };
     ExitCode::from(exit as u8)
+}
+
+/// The commonest slip is a server's command with no `--` before it.
+fn with_separator_tip(mut error: clap::Error) -> clap::Error {
+    let text = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let (word, usage) = (text(ContextKind::InvalidArg), text(ContextKind::Usage));
+    if error.kind() == ErrorKind::UnknownArgument && !word.starts_with('-') && usage.contains("-- <") {
+        error.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec!["put `--` before the server's command".into()]),
+        );
+    }
+    error
 }
 
 /// `MCPREEL_LOG=debug`, or `mcpreel::client=debug` for one part.

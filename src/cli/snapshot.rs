@@ -113,6 +113,12 @@ fn write(args: &Args, project: &Project, file: &Path, inventory: &Inventory, con
             settings.insert("snapshot".to_owned(), portable::relative(file).into());
             project.set(&settings)?;
             say(format_args!("{} wrote {}", paint(GOOD.bold(), '✓'), project.path.display()));
+            let written = serde_json::Value::from(settings).to_string();
+            let needed: std::collections::BTreeSet<_> =
+                written.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)).collect();
+            if !needed.is_empty() {
+                say(format_args!("  needs: {}, in place of secrets", Vec::from_iter(needed).join(", ")));
+            }
         }
         Some(false) => {}
         None => say(paint(

@@ -73,7 +73,8 @@ pub fn wrap(args: Args, context: &mut Context) -> Result<Exit> {
 /// A host's own sign-in does not reach through the bridge, and a command line is no place for a key.
 fn objection(config: &Config, entry: &Entry) -> Option<String> {
     let url = entry.url()?;
-    let has_key = masker_for(&Launch::default()).is_ok_and(|(mut masker, _)| masker.mask(&url) != url);
+    let has_key = masker_for(&Launch::default())
+        .is_ok_and(|(mut masker, _)| masker.mask_command(std::slice::from_ref(&url))[0] != url);
     if has_key || url.split_once('?').is_some_and(|(_, query)| query.contains(['$', '{'])) {
         return Some(
             "its URL holds a key, which would show on the command line; move that into a header first".to_owned(),

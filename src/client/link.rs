@@ -130,6 +130,9 @@ impl Link {
             Failure::Timeout(_) => {
                 "check that the command is an MCP server that speaks on stdio, or allow it more time with --timeout"
             }
+            Failure::Gone(_) if !["initialize", "server/discover"].contains(&method) => {
+                "fix the server, which ended during this request; for all of its stderr, put `mcpreel record --` before the command and read `mcpreel log`"
+            }
             Failure::Gone(_) => "run the command by itself to see why; it may need arguments, or variables from --env",
             Failure::Confusing(_) | Failure::Transport(_) => {
                 "choose a revision with --protocol, or watch the traffic by putting `mcpreel record --` before the command"

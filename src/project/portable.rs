@@ -1,13 +1,15 @@
 //! A server as a committed file names it: with no secret, and no path of this machine.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::masker_for;
+use super::settings::Settings;
 use crate::base::error::Result;
 use crate::base::files;
-use crate::secrets::{Masker, masks_as_variables};
+use crate::secrets::{Fingerprinter, Key, Masker, free_name, replace_masks, variable_name};
 use crate::transport::process::Launch;
 
 /// From the current folder.
@@ -17,11 +19,28 @@ pub fn relative(path: &Path) -> String {
 
 /// The keys of `mcpreel.yaml`, with a variable in place of each secret.
 pub fn describe(launch: &Launch) -> Result<Map<String, Value>> {
-    let (mut masker, _) = masker_for(launch)?;
+    // Fingerprints only tell the secrets apart here, so any key will do.
+    let (mut masker, fingerprinter) =
+        (Masker::keyed(Settings::load()?.mask, Key::default), Fingerprinter::new(&Key::default()));
+    let secret_names = masker.know_environment(launch.environment());
+    let is_variable =
+        |name: &String| secret_names.contains(name) && launch.http.headers.iter().all(|(header, _)| header != name);
+    let held: BTreeMap<String, String> = launch
+        .environment()
+        .filter(|(name, _)| is_variable(name))
+        .map(|(name, value)| (name, fingerprinter.of(&value)))
+        .collect();
+    let held = RefCell::new(held);
+    let variable = |stem: &str, fingerprint: &str| {
+        let name =
+            free_name(&variable_name(stem), |name| held.borrow().get(name).is_some_and(|other| other != fingerprint));
+        held.borrow_mut().insert(name.clone(), fingerprint.to_owned());
+        format!("${{{name}}}")
+    };
     let here = files::resolve(Path::new("."));
     let portable = |word: &str| match Path::new(word).strip_prefix(&here) {
         Ok(_) => format!("./{}", relative(Path::new(word))),
-        Err(_) => masks_as_variables(word),
+        Err(_) => replace_masks(word, |mask| variable(mask.name, mask.fingerprint)),
     };
     let mut settings = Map::new();
     let words: Vec<String> = masker.mask_command(&launch.words()).iter().map(|word| portable(word)).collect();

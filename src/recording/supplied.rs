@@ -8,7 +8,7 @@ use super::address::Address;
 use super::script::Call;
 use crate::base::json;
 use crate::protocol::message::Reply;
-use crate::secrets::{Fingerprinter, masks_in, variable_name};
+use crate::secrets::{Fingerprinter, free_name, masks_in, variable_name};
 use crate::store::Header;
 
 /// For each mask of such a secret, its variable. `available` holds the variables that are set now.
@@ -49,8 +49,8 @@ pub fn variables(
     }
     let mut variables: HashMap<String, String> = HashMap::new();
     for (fingerprint, (masks, name, _)) in secrets.into_iter().filter(|(_, (.., is_supplied))| *is_supplied) {
-        let stem =
-            if header.secret_names.contains(&name) && header.url().is_none() { name } else { variable_name(&name) };
+        let is_configured = header.secret_names.contains(&name);
+        let stem = if is_configured && header.url().is_none() { name } else { variable_name(&name) };
         let holders =
             available.iter().filter(|(_, value)| fingerprinter.of(value) == fingerprint).map(|(name, _)| name);
         // A header is among them, and is no variable.
@@ -58,9 +58,11 @@ pub fn variables(
             .filter(|name| header.url().is_none() || std::env::var_os(name).is_some())
             .min_by_key(|holder| (**holder != stem, (*holder).clone()))
             .cloned();
-        let mut numbered = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
-        let name =
-            holder.or_else(|| numbered.find(|name| variables.values().all(|taken| taken != name))).unwrap_or_default();
+        let is_taken = |name: &str| {
+            variables.values().any(|taken| taken == name)
+                || (!is_configured && header.secret_names.iter().any(|taken| taken == name))
+        };
+        let name = holder.unwrap_or_else(|| free_name(&stem, is_taken));
         variables.extend(masks.into_iter().map(|mask| (mask, name.clone())));
     }
     variables

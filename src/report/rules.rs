@@ -117,7 +117,7 @@ rules! {
         SchemaInvalid "schema-invalid" Error "A tool's schema is not valid in its dialect, or its input is no object." "correct the schema", "2025-11-25/server/tools#tool";
         HeaderAnnotationInvalid "header-annotation-invalid" Error "An `x-mcp-header` breaks the rules, so HTTP clients must drop the tool." "put a unique token on a string, integer or boolean that only `properties` lead to", "2026-07-28/basic/transports/streamable-http";
         InvalidInputAccepted "invalid-input-accepted" Error "A tool ran with arguments that its schema plainly rules out." "validate the arguments, or loosen the schema", "2025-11-25/server/tools#security-considerations";
-        BadRequestAccepted "bad-request-accepted" Error "A request for a method, tool or prompt that does not exist got a result." "answer it with an error", "2025-11-25/server/tools#error-handling";
+        BadRequestAccepted "bad-request-accepted" Error "A request that lacks what its revision requires, or is for a method, tool or prompt that does not exist, got a result." "answer it with an error", "2025-11-25/server/tools#error-handling";
         ErrorCodeReserved "error-code-reserved" Error "An error has a code that 2026-07-28 bars." "use -32602 for what is not found, and codes outside -32768 to -32000 for your own errors", "2026-07-28/basic";
         ProgressInvalid "progress-invalid" Error "Progress does not rise, or names no request that is under way." "send rising values, with the request's token, before its response", "2025-11-25/basic/utilities/progress";
         CancelInvalid "cancel-invalid" Error "`initialize` is cancelled, or a server of 2026-07-28 cancels what is no subscription." "cancel only your own requests", "2025-11-25/basic/utilities/cancellation";

@@ -47,7 +47,14 @@ fn key_before<'a>(text: &'a str, separator: usize, rules: &Rules) -> Option<Key<
     if is_pair {
         name = name_of_pair(text, end - name.len()).unwrap_or(name);
     }
-    let suspicion = if rules.has_key(name) { Suspicion::Certain } else { names::judge_key(name)? };
+    let in_query = || {
+        // Go writes `&` as an escape, which the name has swallowed.
+        let name = name.strip_prefix("0026").unwrap_or(name);
+        let is_parameter = bytes[separator] == b'='
+            && ["?", "&", "&amp;", "\\u0026"].iter().any(|mark| bytes[..end - name.len()].ends_with(mark.as_bytes()));
+        names::judge_parameter(name).filter(|_| is_parameter)
+    };
+    let suspicion = if rules.has_key(name) { Suspicion::Certain } else { names::judge_key(name).or_else(in_query)? };
     Some(Key { name, suspicion, quoted: bytes[end..separator].iter().any(|byte| *byte != b' ') })
 }
 
@@ -112,6 +119,7 @@ fn quoted_value(text: &str, string: &Quoted, key: &Key<'_>, in_list: bool) -> Op
         // A list may hold the names of properties, as `dependentRequired` does.
         _ if in_list => names::is_distinctive(&value) && names::mixes_letters_and_digits(&value),
         Suspicion::Certain => !names::is_placeholder(&value) && !names::is_common(&value),
+        Suspicion::Possible => false,
         Suspicion::Likely => names::is_distinctive(&value) && !reads_as_words(&value),
     };
     is_secret.then(|| Found { span, name: key.name.to_owned().into(), value })
@@ -139,6 +147,7 @@ fn bare_value(text: &str, start: usize, assigned: bool, key: &Key<'_>) -> Option
         _ if value.starts_with(['$', '=', '/']) || text[start + length..].starts_with(['(', '[']) => {
             names::looks_random(value) && value.starts_with('/')
         }
+        Suspicion::Possible => names::looks_random(value) && !value.contains('.'),
         Suspicion::Likely if is_number => false,
         Suspicion::Certain if assigned => {
             !names::is_common(value) && !value.ends_with(key.name) && !names::is_placeholder(value)

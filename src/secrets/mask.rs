@@ -57,18 +57,18 @@ pub fn masks_in(text: &str) -> impl Iterator<Item = Mask<'_>> {
 
 /// `text` with masks that hold a name alone, and so are the same on every machine.
 pub fn without_fingerprints(text: &str) -> String {
-    replace_masks(text, |name| write(name, None))
+    replace_masks(text, |mask| write(mask.name, None))
 }
 
 /// `text` with `${NAME}` in place of each mask.
 pub fn masks_as_variables(text: &str) -> String {
-    replace_masks(text, |name| format!("${{{}}}", variable_name(name)))
+    replace_masks(text, |mask| format!("${{{}}}", variable_name(mask.name)))
 }
 
-fn replace_masks(text: &str, replacement: impl Fn(&str) -> String) -> String {
+pub fn replace_masks(text: &str, mut replacement: impl FnMut(&Mask<'_>) -> String) -> String {
     let (mut replaced, mut copied) = (String::with_capacity(text.len()), 0);
     for mask in masks_in(text) {
-        replaced.extend([&text[copied..mask.span.start], &replacement(mask.name)]);
+        replaced.extend([&text[copied..mask.span.start], &replacement(&mask)]);
         copied = mask.span.end;
     }
     replaced + &text[copied..]
@@ -82,4 +82,10 @@ pub fn variable_name(key: &str) -> String {
         name.push(if c == '-' { '_' } else { c.to_ascii_uppercase() });
     }
     if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("SECRET_{name}") }
+}
+
+/// `NAME`, or else `NAME_2`, `NAME_3` and so on: two secrets must never share a variable.
+pub fn free_name(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut numbered = [stem.to_owned()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
+    numbered.find(|name| !is_taken(name)).expect("the numbers do not end")
 }

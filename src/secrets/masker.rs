@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::known::Known;
 use super::mask::{self, Fingerprinter, Key};
-use super::{Found, Rules, context, names, quoting, shapes};
+use super::{Found, Rules, command, context, names, quoting, shapes};
 use crate::protocol::headers::{PARAM_PREFIX, SESSION};
 
 type LazyFingerprinter = LazyCell<Fingerprinter, Box<dyn FnOnce() -> Fingerprinter + Send>>;
@@ -72,36 +72,17 @@ impl Masker {
 
     /// Knows the secrets in a command line, and gives it back masked.
     pub fn mask_command(&mut self, words: &[String]) -> Vec<String> {
-        let flagged: Vec<Option<(&str, &str)>> = (0..words.len()).map(|index| self.flag_value(words, index)).collect();
-        flagged.iter().flatten().for_each(|(name, value)| self.known.pin(name, value));
-        for secret in words.iter().flat_map(|word| self.suspects(word)).collect::<Vec<_>>() {
-            self.known.pin(&secret.name, &secret.value);
+        let mut flagged = command::find(words, &|name, value| self.is_secret_variable(name, value));
+        for (word, found) in words.iter().zip(&mut flagged) {
+            found.retain(|secret| !self.rules.excepts(&secret.name));
+            found.extend(self.suspects(word));
+            found.iter().for_each(|secret| self.known.pin(&secret.name, &secret.value));
         }
-        let masked = words.iter().zip(flagged).map(|(word, flagged)| match flagged {
-            Some((name, value)) => format!("{}{}", &word[..word.len() - value.len()], self.mask_for(name, value)),
-            None => self.mask(word).into_owned(),
+        let masked = words.iter().zip(flagged).map(|(word, mut found)| {
+            self.known.find(word, &mut found);
+            self.replace(word, &mut found)
         });
         masked.collect()
-    }
-
-    /// The name and value of `--api-key VALUE`, `--api-key=VALUE` or `API_KEY=VALUE`, if word `index` ends in one.
-    fn flag_value<'a>(&self, words: &'a [String], index: usize) -> Option<(&'a str, &'a str)> {
-        let word = &words[index];
-        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        let after_flag = index.checked_sub(1).map(|flag| (words[flag].as_str(), word.as_str()));
-        let after_flag = after_flag.filter(|(flag, value)| flag.starts_with('-') && !value.starts_with('-'));
-        [after_flag, word.split_once('=')]
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| (name.trim_start_matches('-'), value))
-            .find(|(name, value)| {
-                let is_certain =
-                    names::judge_key(name) == Some(names::Suspicion::Certain) && !names::is_placeholder(value);
-                is_name(name)
-                    && !name.starts_with("no-")
-                    && self.is_secret_variable(name, value)
-                    && (is_certain || names::is_distinctive(value))
-            })
     }
 
     pub fn mask<'a>(&mut self, text: &'a str) -> Cow<'a, str> {

@@ -5,6 +5,7 @@
 //! line, or from earlier in the session. The search runs on the text as it crossed the wire, so all
 //! but the secret keeps its spelling, and JSON stays valid JSON.
 
+mod command;
 mod context;
 mod custom;
 mod known;
@@ -21,7 +22,9 @@ use std::ops::Range;
 
 pub use custom::Rules;
 pub use known::{json_spellings, spellings};
-pub use mask::{Fingerprinter, Key, masks_as_variables, masks_in, variable_name, without_fingerprints};
+pub use mask::{
+    Fingerprinter, Key, free_name, masks_as_variables, masks_in, replace_masks, variable_name, without_fingerprints,
+};
 pub use masker::Masker;
 pub use quoting::starts_word;
 

@@ -7,6 +7,8 @@ pub enum Suspicion {
     Certain,
     /// Only a value that could be one: a `token` may also be `ETH` or `while`.
     Likely,
+    /// Only a value that looks random: `?key=` may also name an issue, and `?code=` a country.
+    Possible,
 }
 
 /// Endings of a name, in lower case and without separators.
@@ -123,6 +125,8 @@ pub fn may_be_secret(ending: [u8; 2]) -> bool {
             | b"ls"
             | b"ds"
             | b"es"
+            | b"ig"
+            | b"re"
     )
 }
 
@@ -150,6 +154,13 @@ pub fn judge_key(name: &str) -> Option<Suspicion> {
         None => LIKELY_WORDS.iter().any(|word| ends_with_word(name, word)),
     };
     likely.then_some(Suspicion::Likely)
+}
+
+/// Judges a name that is telling only in the query of a URL.
+pub fn judge_parameter(name: &str) -> Option<Suspicion> {
+    let is_telling = ["key", "code"].iter().any(|word| name.eq_ignore_ascii_case(word))
+        || ["sig", "signature"].iter().any(|word| ends_with_word(name, word));
+    is_telling.then_some(Suspicion::Possible)
 }
 
 /// Judges an environment variable, where `KEY` alone is enough and the telling word may come anywhere.
@@ -188,6 +199,8 @@ pub fn is_placeholder(value: &str) -> bool {
         || wrapped("{{", "}}")
         || wrapped("<", ">")
         || value.starts_with(super::mask::OPENING)
+        // As in `--header-env Authorization=MCPREEL_HEADER_AUTHORIZATION`.
+        || value.starts_with("MCPREEL_")
 }
 
 pub fn is_common(value: &str) -> bool {

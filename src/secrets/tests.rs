@@ -25,12 +25,29 @@ fn keys_give_their_values_away() {
         (r#"{"name":"DB_PASSWORD","value":"abc"}"#, r#"{"name":"DB_PASSWORD","value":"[secret:DB_PASSWORD]"}"#),
         (r#"{"t":"A=1\nDB_PASSWORD=swordfish\nB=2"}"#, r#"{"t":"A=1\nDB_PASSWORD=[secret:DB_PASSWORD]\nB=2"}"#),
         ("GET /x?api_key=abc123&page=2", "GET /x?api_key=[secret:api_key]&page=2"),
+        ("/x?key=Zq9FAKEkey81x7Lm&code=US&sig=a1%2Fb2c3d4e5f6", "/x?key=[secret:key]&code=US&sig=[secret:sig]"),
         ("sEt-CooKie: sid=abc; HttpOnly", "sEt-CooKie: [secret:sEt-CooKie]"),
         ("Authorization: Basic dXNlcjpwYXNzd29yZDE=", "Authorization: Basic [secret:Authorization]"),
         ("{'client_secret': 'abc def'}", "{'client_secret': '[secret:client_secret]'}"),
         ("postgres://app:p%40ss@db/x", "postgres://app:[secret:password]@db/x"),
     ] {
         assert_eq!(mask(text), masked);
+    }
+}
+
+#[test]
+fn a_command_line_loses_its_secrets_and_nothing_else() {
+    for (line, masked) in [
+        ("sh -c 'cd . && node s.js --token FAKEsh281x7Lm; echo'", "cd . && node s.js --token [secret:token]; echo"),
+        ("sh -c 'API_KEY=FAKEsh181x7Lm node s.js'", "API_KEY=[secret:API_KEY] node s.js"),
+        (r#"sh -c 's --password "a s" s --api-key $KEY'"#, r#"s --password "[secret:password]" s --api-key $KEY"#),
+        (r"sh -c 's --password a\ b'", "s --password [secret:password]"),
+        ("docker -e 'PASSWORD=correct horse'", "PASSWORD=[secret:PASSWORD]"),
+        ("https://h/s/NjFAKE1MzQtYjk3Ny00ZGE3LWE=/mcp", "https://h/s/[secret:url-key]/mcp"),
+        ("https://h/mcp?profile=0f8fad5b-d9cb-469f-a165-70867728950e", "https://h/mcp?profile=[secret:profile]"),
+        ("https://h/weather-server-v2-production/mcp", "https://h/weather-server-v2-production/mcp"),
+    ] {
+        assert_eq!(masker(json!({}), &[]).mask_command(&shlex::split(line).unwrap()).pop().unwrap(), masked);
     }
 }
 

@@ -22,6 +22,7 @@ use crate::protocol::Sender;
 use crate::protocol::framing::{Line, LineSplitter, MAX_MESSAGE_BYTES};
 
 const STDERR_LINES: usize = 12;
+const STACK_FRAMES: usize = 3;
 /// How long a server may take to exit once its input has ended, and then once it has had SIGTERM.
 const AFTER_END_OF_INPUT: Duration = Duration::from_millis(300);
 const AFTER_SIGTERM: Duration = Duration::from_secs(2);
@@ -118,10 +119,16 @@ async fn keep_last_lines(stderr: ChildStderr, last: Arc<Mutex<VecDeque<String>>>
     while let Some(Ok(line)) = lines.next().await {
         tap.iter().for_each(|tap| tap.line(Sender::Stderr, &line.bytes));
         let mut last = last.lock().expect("no holder panics");
+        let line = String::from_utf8_lossy(&line.bytes).into_owned();
+        // A long stack trace must not push out the message above it.
+        let is_frame = |line: &&String| line.starts_with([' ', '\t']) && line.trim_start().starts_with("at ");
+        if [&line].into_iter().chain(last.iter().rev()).take_while(is_frame).count() > STACK_FRAMES {
+            continue;
+        }
         if last.len() == STDERR_LINES {
             last.pop_front();
         }
-        last.push_back(String::from_utf8_lossy(&line.bytes).into_owned());
+        last.push_back(line);
     }
 }
 

@@ -54,7 +54,7 @@ fn masker(config: &Config) -> Result<Masker> {
 
 fn destination(entry: &Entry, masker: &mut Masker) -> String {
     match entry.url() {
-        Some(url) => masker.mask(&url).into_owned(),
+        Some(url) => masker.mask_command(&[url]).concat(),
         None => command_line(&masker.mask_command(&entry.own_words())),
     }
 }
@@ -105,11 +105,14 @@ pub fn tables(servers: &[Server<'_>]) -> Result<String> {
 pub fn diff(config: &Config, new: &str) -> Result<String> {
     let mut masker = masker(config)?;
     // A short value is a secret only by the flag before it, which may be on another line.
-    let words =
-        config.entries.iter().flat_map(|entry| entry.words().into_iter().zip(masker.mask_command(&entry.words())));
+    let words = config
+        .entries
+        .iter()
+        .flat_map(|entry| [entry.words(), Vec::from_iter(entry.url())])
+        .flat_map(|words| masker.mask_command(&words).into_iter().zip(words));
     let secrets: Vec<_> = words
-        .filter(|(word, masked)| word != masked)
-        .map(|(word, masked)| [word, masked].map(|word| Value::from(word).to_string()))
+        .filter(|(masked, word)| word != masked)
+        .map(|(masked, word)| [word, masked].map(|word| Value::from(word).to_string()))
         .collect();
     let mut shown = |line: &str| {
         let line =

@@ -332,3 +332,19 @@ fn the_log_marks_what_breaks_a_rule_and_the_finding_leads_there() {
     let words: Vec<&str> = report["findings"][0]["reproduce"].as_str().unwrap().split(' ').collect();
     sandbox.run(&words[1..]).expect(0).says(&["broken"]).never_says("fine");
 }
+
+#[test]
+fn our_own_servers_pass() {
+    let sandbox = Sandbox::new();
+    let recording = format!("{}/recordings/city.yaml", env!("CARGO_MANIFEST_DIR"));
+    for era in [LEGACY, MODERN] {
+        let (_mock, url) = sandbox.listen(&["mock", &recording]);
+        sandbox.run(&["check", "--protocol", era, "--url", &url]).expect(0);
+        sandbox.run(&["check", "--protocol", era, "--", MCPREEL, "mock", &recording]).expect(0);
+    }
+}
+
+#[test]
+fn a_command_with_no_separator_gets_a_tip() {
+    Sandbox::new().run(&["check", "node", "server.js"]).expect(2).says(&["put `--` before"]);
+}

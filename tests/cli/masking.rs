@@ -61,3 +61,63 @@ fn with_unreadable_settings_traffic_goes_on_and_no_body_is_stored() {
     client.finish().expect(0).says(&["config.yaml:3", "mask.patterns.badge"]);
     assert_eq!(sandbox.rows("SELECT lost, (SELECT count(*) FROM messages) FROM sessions"), ["5|0"]);
 }
+
+#[test]
+fn two_secrets_of_one_name_get_two_variables() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("API_KEY", CANARY);
+    let puppet = example("puppet");
+    let server = [&puppet, "--api-key", "FAKE-flag-654321", "--password", "one1", "pg://u:two2@h/d"];
+    let mut client = sandbox.record(&server).open(LEGACY);
+    client.call("echo", json!({"text": CANARY}));
+    client.finish().expect(0);
+    sandbox.save(&["--no-verify"]).expect(0);
+    sandbox
+        .run(&[&["snapshot", "s.json", "--yes", "--"], &server[..]].concat())
+        .expect(0)
+        .says(&["needs: API_KEY_2, PASSWORD, PASSWORD_2"]);
+    for file in [GOLDEN, "mcpreel.yaml"].map(|name| sandbox.read(name)) {
+        let after_flag = file.split_once("--api-key").unwrap().1;
+        assert!(after_flag.split_once("${").unwrap().1.starts_with("API_KEY_2}"), "{file}");
+        assert!(file.contains("${PASSWORD}") && file.contains("${PASSWORD_2}") && !file.contains("FAKE"), "{file}");
+    }
+}
+
+#[test]
+fn no_command_shows_or_writes_a_secret_of_the_launch() {
+    let mut sandbox = Sandbox::new();
+    sandbox.set("SERVICE_TOKEN", CANARY);
+    let script = json!({"text": format!("{CANARY} FAKE-flag-654321"), "stderr": CANARY});
+    let puppet = example("puppet");
+    let server = ["--", &puppet, "--token", "FAKE-flag-654321", "https://h/mcp?key=FAKEkey81x7LmZq9"];
+    let mut client = sandbox.record(&server[1..]).open(LEGACY);
+    client.call("echo", script.clone());
+    client.finish().expect(0);
+    let arguments = script.to_string();
+    for command in [
+        &["sessions", "--json"][..],
+        &["log", "--full"],
+        &["stats"],
+        &["sql", "select * from messages join sessions"],
+        &["export", "--format", "jsonl"],
+        &["export", "--format", "har"],
+        &["export", "--format", "html"],
+        &["export", "--format", "otlp", "--bodies"],
+        &["save", "-o", GOLDEN, "--no-verify"],
+    ] {
+        sandbox.run(command).expect(0).never_says("FAKE");
+    }
+    for command in [
+        &["inspect"][..],
+        &["snapshot", "s.json", "--yes"],
+        &["diff", "s.json"],
+        &["check"],
+        &["fuzz"],
+        &["call", "echo", "--args", &arguments],
+    ] {
+        sandbox.run(&[command, &server[..]].concat()).never_says("FAKE").never_says("Usage:");
+    }
+    sandbox.run(&["inspect", "--", &server[1..].join(" ")]).expect(4).says(&["in one word"]).never_says("FAKE");
+    assert!(!is_on_disk(&sandbox, "FAKE"));
+    assert!([GOLDEN, "mcpreel.yaml", "s.json"].iter().all(|name| !sandbox.read(name).contains("FAKE")));
+}

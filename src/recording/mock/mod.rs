@@ -20,7 +20,8 @@ use crate::protocol::listing::Listing;
 use crate::protocol::listing::is_cacheable;
 use crate::protocol::message::{self, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Reply, UNSUPPORTED_VERSION};
 use crate::protocol::revision::{
-    self, Era, Greeting, Identity, LEGACY, META_RELATED_TASK, META_SERVER_INFO, META_SUBSCRIPTION, META_VERSION, MODERN,
+    self, Era, Greeting, Identity, LEGACY, META_CAPABILITIES, META_RELATED_TASK, META_SERVER_INFO, META_SUBSCRIPTION,
+    META_VERSION, MODERN,
 };
 
 /// Our own errors lie outside the range that JSON-RPC and MCP reserve.
@@ -153,6 +154,9 @@ impl<'a> Mock<'a> {
             (_, Era::Modern, Some(Era::Legacy)) => Reply::error(METHOD_NOT_FOUND, "Method not found"),
             (_, Era::Legacy, Some(Era::Modern)) => unsupported(&params["protocolVersion"]),
             _ if let Some(other) = version.filter(|version| *version != MODERN) => unsupported(other),
+            _ if version.is_some() && params["_meta"].get(META_CAPABILITIES).is_none() => {
+                Reply::error(INVALID_PARAMS, "`_meta` lacks the client's capabilities")
+            }
             ("server/discover", ..) => {
                 greeting["supportedVersions"] = json!([MODERN]);
                 Reply::Result(greeting)

@@ -79,6 +79,16 @@ impl Launch {
 
     pub fn failure(&self, cause: &io::Error) -> Error {
         let program = self.words().into_iter().next().unwrap_or_default();
+        // The rest of such a line may hold secrets.
+        if let Some((first, _)) = program.split_once(' ').filter(|(first, rest)| {
+            cause.kind() == io::ErrorKind::NotFound
+                && (!first.contains(std::path::is_separator) || rest.contains(" -") || rest.starts_with('-'))
+        }) {
+            return Error::unreachable(
+                format!("cannot start `{first} …`: the program and its arguments are all in one word"),
+                "leave out the quotes around them; in a config, put the arguments in `args`",
+            );
+        }
         if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
             return Error::unreachable(
                 format!("cannot start `{program}`: its folder {} does not exist", cwd.display()),

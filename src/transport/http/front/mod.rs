@@ -24,7 +24,7 @@ use crate::protocol::headers::{self, EVENT_STREAM, SESSION, VERSION};
 use crate::protocol::message::{
     HEADER_MISMATCH, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, UNREACHABLE, UNSUPPORTED_VERSION,
 };
-use crate::protocol::revision::{Era, META_CAPABILITIES, META_VERSION};
+use crate::protocol::revision::{Era, KNOWN, META_CAPABILITIES, META_VERSION};
 use crate::protocol::sse;
 use crate::transport::process::Launch;
 
@@ -164,6 +164,9 @@ impl Front {
         let id = header(&head.headers, SESSION)
             .filter(|id| *id != SHARED)
             .ok_or_else(|| bad(INVALID_REQUEST, "there is no Mcp-Session-Id; send `initialize` first"))?;
+        if let Some(unknown) = header(&head.headers, VERSION).filter(|version| !KNOWN.contains(version)) {
+            return Err(bad(INVALID_REQUEST, format!("there is no revision {unknown}")));
+        }
         let backend = self.backends().get(id).filter(|backend| backend.is_running()).cloned();
         backend.ok_or((
             StatusCode::NOT_FOUND,
