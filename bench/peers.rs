@@ -54,8 +54,8 @@ pub fn serve(tool_count: usize, is_next: bool) {
                     writeln!(output, r#""result":{{"content":[{{"type":"text","text":"{}at {now}"}}]}}}}"#, text.1)
                 }
                 None if line.contains("tools/call") => writeln!(output, r#""result":{{"content":[],"isError":true}}}}"#),
-None if line.contains(r#""ping""#) => writeln!(output, r#""result":{{}}}}"#),
-None if line.contains("tools/list") => writeln!(output, r#""result":{}}}"#, tools(tool_count, is_next)),
+                None if line.contains(r#""ping""#) => writeln!(output, r#""result":{{}}}}"#),
+                None if line.contains("tools/list") => writeln!(output, r#""result":{}}}"#, tools(tool_count, is_next)),
                 None if line.contains("initialize") => {
                     writeln!(output, r#""result":{{"protocolVersion":"2025-11-25","capabilities":{{"tools":{{}}}},"serverInfo":{{"name":"bench","version":"1"}}}}}}"#)
                 }
@@ -117,6 +117,7 @@ impl Client {
         let hello = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}"#;
         client.input.write_all(format!("{hello}\n").as_bytes()).unwrap();
         receive(&mut client.output, &mut client.reply, 50);
+        client.input.write_all(b"{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n").unwrap();
         client
     }
 

@@ -22,7 +22,7 @@ pub fn run(rig: &Rig) {
         println!("| {figure} | {floor:.1} | {ours:.1} | {:.2} |", ours / floor);
     }
     let query = "SELECT count(*) AS stored, lost FROM messages JOIN sessions ON id = session_id WHERE id = (SELECT max(id) FROM sessions)";
-    println!("\nOf the {} messages in the last burst's session:", 2 * BURST + 2);
+    println!("\nOf the {} messages in the last burst's session:", 2 * BURST + 3);
     rig.command(&[&rig.mcpreel, "sql", query]).status().unwrap();
 }
 

@@ -19,7 +19,8 @@ use() (
   "$@" diff city.json -- "$server"
 )
 
-for kind in ${*:-crate git wheel npm}; do
+[ $# != 0 ] || set -- crate git wheel npm
+for kind in "$@"; do
   echo "== $kind"
   case $kind in
     crate)

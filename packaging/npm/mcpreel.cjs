@@ -10,7 +10,9 @@ function binary() {
   try {
     return require.resolve(`mcpreel-${platform}/mcpreel${process.platform === "win32" ? ".exe" : ""}`);
   } catch {
-    console.error(`error: mcpreel-${platform} is not installed\n  help: allow optional dependencies, or build with cargo`);
+    console.error(
+      `error: mcpreel-${platform} is not installed\n  help: allow optional dependencies, or build with cargo`,
+    );
     return process.exit(2);
   }
 }

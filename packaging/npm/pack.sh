@@ -20,7 +20,8 @@ pack() {
 optional=""
 for pair in "$@"; do
   platform=${pair%%=*}
-  name=mcpreel$([[ $platform == win32-* ]] && echo .exe || true)
+  name=mcpreel
+  [[ $platform != win32-* ]] || name=mcpreel.exe
   pack "{name: \"mcpreel-$platform\", os: [\"${platform%-*}\"], cpu: [\"${platform#*-}\"]}" "${pair#*=}" "$name"
   optional+="${optional:+,}\"mcpreel-$platform\": .version"
 done

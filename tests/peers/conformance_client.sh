@@ -17,6 +17,7 @@ case $MCP_CONFORMANCE_SCENARIO in
   sse-retry) run call test_reconnection ;;
   http-standard-headers)
     run call "$(first tools name)"
+    # shellcheck disable=SC2162 # This is not the shell's read.
     run read "$(first resources uri)"
     run prompt "$(first prompts name)"
     ;;
