@@ -6,8 +6,6 @@ use crate::Rig;
 use crate::commands::{thrice, time};
 use crate::peers::Client;
 
-const CALLS: usize = 1000;
-
 /// The other tools and the server are on `PATH`.
 pub fn run(rig: &Rig) {
     let row = |job: &str, other: &str, theirs: f64, ours: f64| {
@@ -23,30 +21,25 @@ pub fn run(rig: &Rig) {
             client.close();
         })
     };
-    let calls = |words: &[&str]| talk(words, &|client| (1..=CALLS).for_each(|id| client.call(id, 250)));
     println!("\n| Job | Beside | Its ms | Ours | Ratio |\n|---|---|--:|--:|--:|");
-    let ours = calls(&[&[us, "record", "--"], &server[..]].concat());
-    row(
-        "Record 1,000 calls",
-        "mcp-rec",
-        calls(&[&["mcp-rec", "record", "-o", "rec.jsonl", "--"], &server[..]].concat()),
-        ours,
-    );
-    row(
-        "",
-        "mcp-cassette",
-        calls(&[&["mcp-cassette", "record", "--force", "--cassette", "cassette.json", "--"], &server[..]].concat()),
-        ours,
-    );
-    time(rig, us, &["save", "-o", "golden.yaml"], 0);
-    let ours = calls(&[us, "mock", "golden.yaml"]);
-    row("Mock them", "mcp-rec", calls(&["mcp-rec", "replay", "rec.jsonl"]), ours);
-    row("", "mcp-cassette", calls(&["mcp-cassette", "serve", "cassette.json"]), ours);
+    for count in [100, 1000] {
+        let calls = |words: &[&str]| talk(words, &|client| (1..=count).for_each(|id| client.call(id, 250)));
+        let through = |recorder: &[&str]| calls(&[recorder, &["--"], &server[..]].concat());
+        let ours = through(&[us, "record"]);
+        row(&format!("Record {count} calls"), "mcp-rec", through(&["mcp-rec", "record", "-o", "rec.jsonl"]), ours);
+        row("", "mcp-cassette", through(&["mcp-cassette", "record", "--force", "--cassette", "cassette.json"]), ours);
+        time(rig, us, &["save", "-o", "golden.yaml"], 0);
+        let ours = calls(&[us, "mock", "golden.yaml"]);
+        row("Mock them", "mcp-rec", calls(&["mcp-rec", "replay", "rec.jsonl"]), ours);
+        row("", "mcp-cassette", calls(&["mcp-cassette", "serve", "cassette.json"]), ours);
+        row("", "the floor: the server itself", calls(&server), ours);
+    }
 
     let [first, next] = ["first", "next"].map(|release| [&rig.itself, "serve", "50", release]);
     time(rig, "mcp-contract", &[&["snapshot", "--"], &first[..]].concat(), 0);
     time(rig, us, &[&["snapshot", "first.json", "--"], &first[..]].concat(), 0);
-    let theirs = time(rig, "mcp-contract", &[&["check", "--"], &next[..]].concat(), 1);
+    // It passes, since it does not compare bounds.
+    let theirs = time(rig, "mcp-contract", &[&["check", "--"], &next[..]].concat(), 0);
     row(
         "Diff 50 changed tools",
         "mcp-contract",

@@ -1,6 +1,6 @@
 //! JSON values compared by meaning, and paths into them.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde_json::{Number, Value};
 
@@ -40,18 +40,34 @@ fn decimal(number: &Number) -> Option<(String, i64)> {
 
 /// One spelling for all values that are the [`same`].
 pub fn canonical(value: &Value) -> String {
+    let mut text = String::new();
+    _ = write_canonical(value, &mut text);
+    text
+}
+
+fn write_canonical(value: &Value, out: &mut String) -> fmt::Result {
     match value {
-        Value::Number(number) => {
-            decimal(number).map_or_else(|| number.to_string(), |(digits, exponent)| format!("{digits}e{exponent}"))
+        Value::Number(number) if let Some((digits, exponent)) = decimal(number) => write!(out, "{digits}e{exponent}"),
+        Value::Array(items) => {
+            out.push('[');
+            for (index, item) in items.iter().enumerate() {
+                out.extend((index > 0).then_some(','));
+                write_canonical(item, out)?;
+            }
+            out.write_char(']')
         }
-        Value::Array(items) => format!("[{}]", items.iter().map(canonical).collect::<Vec<_>>().join(",")),
         Value::Object(members) => {
-            let mut members: Vec<String> =
-                members.iter().map(|(key, member)| format!("{key:?}:{}", canonical(member))).collect();
-            members.sort_unstable();
-            format!("{{{}}}", members.join(","))
+            let mut members = Vec::from_iter(members);
+            members.sort_unstable_by_key(|(key, _)| *key);
+            out.push('{');
+            for (index, (key, member)) in members.into_iter().enumerate() {
+                out.extend((index > 0).then_some(','));
+                write!(out, "{key:?}:")?;
+                write_canonical(member, out)?;
+            }
+            out.write_char('}')
         }
-        other => other.to_string(),
+        other => write!(out, "{other}"),
     }
 }
 

@@ -45,6 +45,8 @@ fn delay(text: &str) -> Result<(String, Duration), String> {
 
 pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let sources: Vec<Source> = find_files(&args.files)?.iter().map(|file| Source::load(file)).collect::<Result<_>>()?;
+    // They live until the exit, and to free them piece by piece would only delay it.
+    let sources = sources.leak();
     let behaviour = Behaviour {
         recorded_timing: args.timing,
         delays: args.delay.into_iter().collect(),
@@ -52,7 +54,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
         disconnects: args.disconnect,
         only: args.protocol.as_deref().map(Era::of),
     };
-    let mock = Mock::new(&sources, behaviour)?;
+    let mock = Mock::new(sources, behaviour)?;
     if args.listening.listen.is_some() {
         args.listening.refuse_if_open("start processes")?;
         let launch = Launch { command: without_listening()?, ..Launch::default() };

@@ -5,6 +5,8 @@ use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
 use std::process::{Child, Command};
 
+use crate::support::eventually;
+
 /// The keyboard and screen, and the end that a program gets.
 pub fn pair() -> (File, File) {
     let (mut ours, mut theirs) = (0, 0);
@@ -14,7 +16,8 @@ pub fn pair() -> (File, File) {
             libc::openpty(&mut ours, &mut theirs, std::ptr::null_mut(), std::ptr::null_mut(), std::ptr::null_mut()),
             0
         );
-        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
+        // A clone is not inherited, so to drop ours hangs up.
+        (File::from_raw_fd(ours).try_clone().unwrap(), File::from_raw_fd(theirs))
     }
 }
 
@@ -47,6 +50,13 @@ impl Terminal {
     pub fn answer(&mut self, question: &str, keys: &str) {
         self.wait_for(question);
         self.device.write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Closes the window, and waits for the exit code.
+    pub fn hang_up(mut self) -> Option<i32> {
+        self.device = File::open("/dev/null").unwrap();
+        eventually("the program's end", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().code()
     }
 }
 

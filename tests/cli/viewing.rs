@@ -163,3 +163,13 @@ fn an_empty_store_and_an_unknown_session_say_what_to_do() {
     assert!(!sandbox.db_path().exists());
     two_servers().run(&["log", "githb"]).expect(2).says(&["did you mean `github`?"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_terminal_ui_ends_with_its_terminal() {
+    const CURSOR_HIDDEN: &str = "\u{1b}[?25l";
+    let sandbox = Sandbox::new();
+    let mut terminal = crate::terminal::Terminal::open(sandbox.command(MCPREEL), &["tui"]);
+    terminal.wait_for(CURSOR_HIDDEN);
+    assert!(matches!(terminal.hang_up(), Some(0 | 2)));
+}

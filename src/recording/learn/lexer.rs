@@ -15,7 +15,7 @@ pub enum Class {
     /// The reading with this index.
     Clock(usize),
     /// A folder or a variable whose value we know.
-    Known(Part),
+    Known(Box<Part>),
     Secret,
     /// `a, b, c`, whose order varies.
     List,
@@ -28,7 +28,7 @@ pub struct Lexeme {
 }
 
 pub fn is_blob_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-+/=.".contains(&byte)
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'+' | b'/' | b'=' | b'.')
 }
 
 /// Where the values of `known` stand as whole words.
@@ -44,7 +44,7 @@ pub fn known_in(text: &str, known: &[(String, Part)]) -> Vec<Lexeme> {
         let spans = memchr::memmem::find_iter(bytes, value)
             .map(|start| start..start + value.len())
             .filter(|span| (!is_folder && span.len() >= 12) || is_whole(span));
-        found.extend(spans.map(|span| Lexeme { span, class: Class::Known(part.clone()) }));
+        found.extend(spans.map(|span| Lexeme { span, class: Class::Known(part.clone().into()) }));
     }
     // The longest of those that start together is first, and wins.
     found.sort_by_key(|lexeme| (lexeme.span.start, std::cmp::Reverse(lexeme.span.end)));
@@ -70,26 +70,26 @@ pub fn without_overlaps(special: impl IntoIterator<Item = Lexeme>) -> Vec<Lexeme
 }
 
 /// The whole text: `special`, which is in order, and the blobs and gaps between.
-pub fn lex(text: &str, special: Vec<Lexeme>) -> Vec<Lexeme> {
-    let (mut lexemes, mut at) = (Vec::new(), 0);
-    for next in special.into_iter().map(Some).chain([None]) {
-        let end = next.as_ref().map_or(text.len(), |next| next.span.start);
-        let mut is_escaped = false;
-        // The `n` of a `\n` in JSON within text belongs to the gap.
-        let mut in_blob = |byte: &u8| !std::mem::replace(&mut is_escaped, *byte == b'\\') && is_blob_byte(*byte);
-        let mut flags: Vec<bool> = text.as_bytes()[at..end].iter().map(&mut in_blob).collect();
-        for comma in memchr::memchr_iter(b',', &text.as_bytes()[at..end]) {
-            let groups = if flags[comma] { 0 } else { amount_groups(&text[..end], at + comma) };
-            flags[comma..comma + groups].fill(true);
+pub fn lex(text: &str, special: Vec<Lexeme>) -> impl Iterator<Item = Lexeme> {
+    let (bytes, mut special) = (text.as_bytes(), special.into_iter().peekable());
+    let (mut at, mut plain_start, mut amount_end) = (0, 0, 0);
+    std::iter::from_fn(move || {
+        if let Some(next) = special.next_if(|next| next.span.start == at) {
+            (at, plain_start) = (next.span.end, next.span.end);
+            return Some(next);
         }
-        for run in flags.chunk_by(|a, b| a == b) {
-            lexemes.push(Lexeme { span: at..at + run.len(), class: if run[0] { Class::Blob } else { Class::Gap } });
-            at += run.len();
-        }
-        at = next.as_ref().map_or(at, |next| next.span.end);
-        lexemes.extend(next);
-    }
-    lexemes
+        let (start, end) = (at, special.peek().map_or(text.len(), |next| next.span.start));
+        let mut in_blob = |at: usize| {
+            if bytes[at] == b',' && at >= amount_end {
+                amount_end = at + amount_groups(&text[..end], at);
+            }
+            // The `n` of a `\n` in JSON within text belongs to the gap.
+            at < amount_end || (is_blob_byte(bytes[at]) && (at == plain_start || bytes[at - 1] != b'\\'))
+        };
+        let is_blob = (start < end).then(|| in_blob(start))?;
+        at = (start + 1..end).find(|at| in_blob(*at) != is_blob).unwrap_or(end);
+        Some(Lexeme { span: start..at, class: if is_blob { Class::Blob } else { Class::Gap } })
+    })
 }
 
 /// The length of the groups from `comma` on, if they belong to an amount such as `1,234,567` and not to a list.

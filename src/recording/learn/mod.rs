@@ -349,11 +349,11 @@ impl Lesson<'_, '_> {
                 .is_some_and(|minted| minted.is_used)
                 .then(|| self.minted.use_as(&value, label))
                 .flatten();
-            special.extend(name.map(|name| lexer::Lexeme { span, class: Class::Known(Part::Bound(name)) }));
+            special.extend(name.map(|name| lexer::Lexeme { span, class: Class::Known(Part::Bound(name).into()) }));
         }
         let marks = lexer::without_overlaps(special)
             .into_iter()
-            .filter_map(|lexeme| if let Class::Known(part) = lexeme.class { Some((lexeme.span, part)) } else { None });
+            .filter_map(|lexeme| if let Class::Known(part) = lexeme.class { Some((lexeme.span, *part)) } else { None });
         Template::marked(text, marks)
     }
 }

@@ -80,9 +80,8 @@ pub fn values_in(text: &str, key: &str, today: Date) -> Vec<(Range<usize>, Strin
     spans.extend((1..=LONGEST_VALUE).contains(&text.len()).then_some(0..text.len()));
     spans.extend(lexer::uuids_in(text).map(|uuid| uuid.span));
     let mut within_names = Vec::new();
-    for blob in lexer::lex(text, Vec::new())
-        .into_iter()
-        .filter(|lexeme| lexeme.class == Class::Blob && lexeme.span.len() <= LONGEST_VALUE)
+    for blob in
+        lexer::lex(text, Vec::new()).filter(|lexeme| lexeme.class == Class::Blob && lexeme.span.len() <= LONGEST_VALUE)
     {
         let (start, word) = (blob.span.start, &text[blob.span.clone()]);
         let pieces = lexer::pieces(word);

@@ -13,15 +13,53 @@ use crate::secrets::masks_in;
 
 type Marks = Vec<(Range<usize>, Part)>;
 
-/// The recorded text in lexemes, and for each the text that stands in its place in each live run.
+/// The lexemes of the recorded text that may vary, and for each the text that stands in its place in each live run.
 struct Table<'a> {
     text: &'a str,
     key: &'a str,
     lexemes: Vec<Lexeme>,
+    /// No row for a run whose text is the recorded one.
     lives: Vec<(usize, Option<Vec<&'a str>>)>,
 }
 
 impl<'a> Table<'a> {
+    /// `None` if the runs are not cut alike. Gaps and steady words, which are most of a long text, are left out.
+    fn align<L: Iterator<Item = Lexeme>>(
+        text: &'a str,
+        key: &'a str,
+        recorded: L,
+        mut others: Vec<(Sample<'a, str>, Option<L>)>,
+    ) -> Option<Self> {
+        let mut lives: Vec<_> = others.iter().map(|((run, _), cut)| (*run, cut.is_some().then(Vec::new))).collect();
+        let (mut lexemes, mut words, mut follows_clock) = (Vec::new(), Vec::new(), false);
+        for ours in recorded {
+            let word = &text[ours.span.clone()];
+            words.clear();
+            for (live, cut) in others.iter_mut().filter_map(|((_, live), cut)| Some((*live, cut.as_mut()?))) {
+                let theirs = cut.next()?;
+                let is_alike = match (&ours.class, &theirs.class) {
+                    (Class::Gap, Class::Gap) => *word == live[theirs.span.clone()],
+                    (Class::Clock(_), Class::Clock(_)) => true,
+                    (ours, theirs) => ours == theirs,
+                };
+                words.push(is_alike.then(|| &live[theirs.span])?);
+            }
+            let is_dull = ours.class == Class::Gap
+                || (ours.class == Class::Blob && is_plain_word(word) && words.iter().all(|live| *live == word));
+            // What joins a date to its time belongs to their hole.
+            if std::mem::replace(&mut follows_clock, matches!(ours.class, Class::Clock(_))) || !is_dull {
+                lives.iter_mut().flat_map(|(_, row)| row).zip(&words).for_each(|(row, word)| row.push(*word));
+                lexemes.push(ours);
+            }
+        }
+        others.into_iter().flat_map(|(_, cut)| cut).flatten().next().is_none().then_some(Self {
+            text,
+            key,
+            lexemes,
+            lives,
+        })
+    }
+
     /// What the lexeme was in each run, the recording first.
     fn column(&self, index: usize) -> Vec<Sample<'a, str>> {
         let recorded = &self.text[self.lexemes[index].span.clone()];
@@ -34,6 +72,10 @@ impl<'a> Table<'a> {
     fn label(&self, at: usize) -> &'a str {
         lexer::label(self.text, at, self.key)
     }
+}
+
+fn is_plain_word(word: &str) -> bool {
+    word.len() < 12 && !lexer::has_digit(word)
 }
 
 fn varies(column: &[Sample<'_, str>]) -> bool {
@@ -69,7 +111,7 @@ impl Lesson<'_, '_> {
     ) -> Option<Table<'a>> {
         let text = samples[0].1;
         let shuffled = if lists { shuffled_lists(samples) } else { Vec::new() };
-        let cut = |text: &str, run: usize, secrets: Vec<Lexeme>, readings: &[Reading], lists: &[Range<usize>]| {
+        let cut = |text: &'a str, run: usize, secrets: Vec<Lexeme>, readings: &[Reading], lists: &[Range<usize>]| {
             let clocks = readings
                 .iter()
                 .enumerate()
@@ -84,19 +126,11 @@ impl Lesson<'_, '_> {
             lexer::lex(text, lexer::without_overlaps(special))
         };
         let lists_of = |position: usize| shuffled.iter().map(|spans| spans[position].clone()).collect::<Vec<_>>();
-        let lexemes = cut(text, 0, self.masks(text), readings, &lists_of(0));
+        let masks = self.masks(text);
         let any_secret = || Part::Hole(Hole { name: None, shape: Shape::Secret, example: String::new() });
-        let guide = Template::marked(
-            text,
-            lexemes
-                .iter()
-                .filter(|lexeme| lexeme.class == Class::Secret)
-                .map(|lexeme| (lexeme.span.clone(), any_secret())),
-        );
-        let row = |(position, &(run, live)): (usize, &Sample<'a, str>)| {
-            if live == text {
-                return Some((run, None));
-            }
+        let secrets = masks.iter().filter(|mask| mask.class == Class::Secret);
+        let guide = Template::marked(text, secrets.map(|mask| (mask.span.clone(), any_secret())));
+        let cut_live = |(position, &(run, live)): (usize, &Sample<'a, str>)| {
             // The live text has its secrets bare, so the recorded text has to show where they are.
             let secrets = guide
                 .salvage(live, &Values::default())
@@ -104,22 +138,19 @@ impl Lesson<'_, '_> {
                 .map(|(_, span)| Lexeme { span, class: Class::Secret })
                 .collect();
             let readings = if readings.is_empty() { Vec::new() } else { spelling::scan(live, self.moments[0].today()) };
-            let others = cut(live, run, secrets, &readings, &lists_of(position));
-            let is_alike = |(ours, theirs): (&Lexeme, &Lexeme)| match (&ours.class, &theirs.class) {
-                (Class::Gap, Class::Gap) => text[ours.span.clone()] == live[theirs.span.clone()],
-                (Class::Clock(_), Class::Clock(_)) => true,
-                (ours, theirs) => ours == theirs,
-            };
-            (others.len() == lexemes.len() && lexemes.iter().zip(&others).all(is_alike))
-                .then(|| (run, Some(others.into_iter().map(|other| &live[other.span]).collect())))
+            cut(live, run, secrets, &readings, &lists_of(position))
         };
-        let lives = samples.iter().enumerate().skip(1).map(row).collect::<Option<_>>()?;
-        Some(Table { text, key, lexemes, lives })
+        let lives = samples
+            .iter()
+            .enumerate()
+            .skip(1)
+            .map(|(position, sample)| (*sample, (sample.1 != text).then(|| cut_live((position, sample)))));
+        Table::align(text, key, cut(text, 0, masks, readings, &lists_of(0)), lives.collect())
     }
 
     pub(super) fn masks(&self, text: &str) -> Vec<Lexeme> {
         let class = |mask: &str| {
-            self.variables.get(mask).map_or(Class::Secret, |name| Class::Known(Part::Variable(name.clone())))
+            self.variables.get(mask).map_or(Class::Secret, |name| Class::Known(Part::Variable(name.clone()).into()))
         };
         masks_in(text).map(|mask| Lexeme { class: class(&text[mask.span.clone()]), span: mask.span }).collect()
     }
@@ -133,7 +164,7 @@ impl Lesson<'_, '_> {
             let shape = match class {
                 Class::Gap => continue,
                 Class::Known(part) => {
-                    marks.push((span.clone(), part.clone()));
+                    marks.push((span.clone(), Part::clone(part)));
                     continue;
                 }
                 Class::Blob => {
@@ -175,11 +206,7 @@ impl Lesson<'_, '_> {
             return Some(vec![(span, Part::Hole(Hole { name: None, shape: Shape::Number, example: word.to_owned() }))]);
         }
         if table.lives.iter().all(|(_, row)| row.as_ref().is_none_or(|row| row[index] == word)) {
-            return Some(if word.len() < 12 && !lexer::has_digit(word) {
-                Marks::new()
-            } else {
-                self.steady_blob(table, span)
-            });
+            return Some(if is_plain_word(word) { Marks::new() } else { self.steady_blob(table, span) });
         }
         let column = table.column(index);
         let is_used = |value: &str, label: &str| {

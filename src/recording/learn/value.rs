@@ -126,7 +126,6 @@ impl Lesson<'_, '_> {
             let as_recorded = |text: &str| {
                 let special = lexer::without_overlaps(lexer::uuids_in(text));
                 lexer::lex(text, special)
-                    .into_iter()
                     .map(|lexeme| self.minted.as_recorded(*run, &text[lexeme.span]))
                     .collect::<String>()
             };

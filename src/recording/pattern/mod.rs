@@ -21,7 +21,7 @@ pub use compare::{Comparison, Mismatch};
 pub use shape::{Shape, is_month, is_uuid, is_weekday, thousands_groups};
 pub use template::{Hole, Part, Template, Values};
 
-use crate::base::json::{self, JsonPath};
+use crate::base::json;
 
 const WRAPPERS: [&str; 4] = ["$unordered", "$lines", "$json", "$base64"];
 
@@ -142,32 +142,28 @@ impl Pattern {
         members.iter().find(|(name, _)| name.as_literal() == Some(key)).map(|(_, member)| member)
     }
 
-    /// Calls `visit` on every part that is not plain text, with where it stands.
-    pub fn each_part<'a>(&'a self, at: &JsonPath, visit: &mut impl FnMut(&JsonPath, &'a Part)) {
-        let mut of = |template: &'a Template| {
-            template.parts().iter().filter(|part| !matches!(part, Part::Text(_))).for_each(|part| visit(at, part))
-        };
-        match self {
-            Self::Exact(_) => {}
-            Self::Text(template) => of(template),
-            Self::Number(part) => visit(at, part),
-            Self::List(items) | Self::Unordered(items) | Self::Lines(items) => {
-                items.iter().enumerate().for_each(|(index, item)| item.each_part(&at.index(index), visit));
-            }
-            Self::Object(members) => {
-                members.iter().for_each(|(key, _)| of(key));
-                members
-                    .iter()
-                    .for_each(|(key, member)| member.each_part(&at.key(key.as_literal().unwrap_or("*")), visit));
-            }
-            Self::Json(inner) | Self::Base64(inner) => inner.each_part(at, visit),
-        }
-    }
-
+    /// Every part that is not plain text.
     pub fn parts(&self) -> Vec<&Part> {
         let mut parts = Vec::new();
-        self.each_part(&JsonPath::default(), &mut |_, part| parts.push(part));
+        self.gather(&mut parts);
         parts
+    }
+
+    fn gather<'a>(&'a self, parts: &mut Vec<&'a Part>) {
+        let varying = |template: &'a Template| template.parts().iter().filter(|part| !matches!(part, Part::Text(_)));
+        match self {
+            Self::Exact(_) => {}
+            Self::Text(template) => parts.extend(varying(template)),
+            Self::Number(part) => parts.push(part),
+            Self::List(items) | Self::Unordered(items) | Self::Lines(items) => {
+                items.iter().for_each(|item| item.gather(parts));
+            }
+            Self::Object(members) => {
+                parts.extend(members.iter().flat_map(|(key, _)| varying(key)));
+                members.iter().for_each(|(_, member)| member.gather(parts));
+            }
+            Self::Json(inner) | Self::Base64(inner) => inner.gather(parts),
+        }
     }
 
     /// How many lists within it are compared without order.

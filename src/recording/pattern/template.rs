@@ -76,7 +76,7 @@ impl FromIterator<Part> for Template {
 
 impl Template {
     pub fn literal(text: &str) -> Self {
-        Self::from_iter([Part::Text(text.to_owned())])
+        Self(if text.is_empty() { Vec::new() } else { vec![Part::Text(text.to_owned())] })
     }
 
     /// `text`, with the parts of `marks` in the place of their spans, which are in order.
@@ -96,7 +96,7 @@ impl Template {
             at = start + found.as_ref().map_or(1, |(_, length)| *length);
             marks.extend(found.map(|(part, _)| (start..at, part)));
         }
-        Self::marked(written, marks)
+        if marks.is_empty() { Self::literal(written) } else { Self::marked(written, marks) }
     }
 
     pub fn parts(&self) -> &[Part] {
@@ -339,6 +339,9 @@ impl fmt::Display for Part {
 impl fmt::Display for Template {
     /// Escapes only where it has to, since `{{` and `${` are common in code and rarely look like a pattern.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(text) = self.as_literal().filter(|text| !text.contains('{')) {
+            return f.write_str(text);
+        }
         let plain: String = self.0.iter().map(Part::to_string).collect();
         f.write_str(&if Self::parse(&plain) == *self { plain } else { self.escaped() })
     }
