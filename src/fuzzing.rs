@@ -77,6 +77,8 @@ fn masking(text: &str) {
     let masked = masker.mask(&text);
     assert!(!masked.contains(SECRET) && (is_json(&masked) || !is_json(&text)), "{masked}");
     masker.mask_head(&text);
+    let words: Vec<String> = text.split('\0').map(str::to_owned).collect();
+    assert!(masker.mask_command(&words).iter().all(|word| !word.contains(SECRET)));
 }
 
 #[test]

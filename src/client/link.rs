@@ -1,7 +1,7 @@
 //! JSON-RPC over one connection: numbers our requests, routes responses, and answers the server's requests.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -21,6 +21,9 @@ use crate::transport::http::Tap;
 use crate::transport::process::Launch;
 use crate::transport::{Arrival, Arrivals, Outgoing, Wire};
 
+/// Answers queue up while a server does not read, so it may ask only so much between two requests of ours.
+const MAX_QUESTIONS: usize = 10_000;
+
 pub struct Link {
     launch: Launch,
     wire: Wire,
@@ -35,6 +38,7 @@ struct Shared {
     /// `None` once the server's output has ended.
     awaited: Mutex<Option<Awaited>>,
     responder: Arc<dyn Responder>,
+    questions: AtomicUsize,
     lists_changed: Notify,
     acknowledged: Notify,
     /// For a process. A remote server's tap hears the HTTP.
@@ -54,6 +58,7 @@ impl Link {
             outgoing,
             awaited: Some(HashMap::new()).into(),
             responder: options.responder.clone(),
+            questions: AtomicUsize::new(0),
             lists_changed: Notify::new(),
             acknowledged: Notify::new(),
             tap: options.tap.clone().filter(|_| launch.remote().is_none()),
@@ -68,6 +73,7 @@ impl Link {
 
     pub fn send(&self, method: &str, params: Value) -> Sent {
         let id = self.last_id.fetch_add(1, Relaxed) + 1;
+        self.shared.questions.store(0, Relaxed);
         let (deliver, reply) = oneshot::channel();
         self.shared.awaited().as_mut().map(|awaited| awaited.insert(Id::Integer(id), deliver));
         tracing::debug!("request {id}: {method}");
@@ -195,6 +201,12 @@ impl Shared {
         };
         let id = message.get_mut("id").map(Value::take).filter(|id| !id.is_null());
         match (message["method"].as_str(), id) {
+            (Some(_), Some(_)) if self.questions.fetch_add(1, Relaxed) >= MAX_QUESTIONS => {
+                for (_, waiter) in self.awaited().iter_mut().flat_map(HashMap::drain) {
+                    let reason = format!("sent more than {MAX_QUESTIONS} requests of its own before it answered");
+                    _ = waiter.send(Err(Failure::Confusing(reason)));
+                }
+            }
             (Some("ping"), Some(id)) => self.send(&Reply::Result(json!({})).into_response(id)),
             (Some(method), Some(id)) => self.send(&self.responder.answer(method, &message["params"]).into_response(id)),
             (Some("notifications/subscriptions/acknowledged"), None) => self.acknowledged.notify_one(),

@@ -74,6 +74,13 @@ fn a_partial_list_is_never_written() {
     assert_eq!(sandbox.read("s.json"), r#"{"tools": []}"#);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_server_that_asks_without_end_is_refused() {
+    let ping = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+    Sandbox::new().run(&["snapshot", "s.json", "--", "yes", ping]).expect(4).says(&["more than 10000 requests"]);
+}
+
 #[test]
 fn diff_asks_as_the_snapshot_did() {
     let sandbox = Sandbox::new();
