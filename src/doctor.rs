@@ -9,7 +9,7 @@ use crate::hosts::{Config, Entry, Found};
 use crate::project::settings::Settings;
 use crate::report::{Finding, Report, Rule, Subject, Totals};
 use crate::store::{self, Activity, Filter, Session, Store};
-use crate::transport::process::Launch;
+use crate::transport::process::{self, Launch};
 
 /// About what a desktop app has on its `PATH`.
 const SHORT_PATH: &str = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/usr/sbin:/sbin";
@@ -115,15 +115,13 @@ impl Server<'_> {
     }
 
     fn program(&self, program: &str, launch: &Launch, missing: Rule) -> Option<Finding> {
-        let own_path =
-            launch.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| std::ffi::OsString::from(path));
         let cwd = launch.cwd.clone().unwrap_or_default();
-        let Ok(place) = which::which_in(program, own_path.clone().or_else(|| std::env::var_os("PATH")), &cwd) else {
+        let Ok(place) = which::which_in(program, Some(launch.search_path()), &cwd) else {
             let where_ =
                 if program.contains(['/', '\\']) { "is not there, or cannot be run" } else { "is not on PATH" };
             return Some(self.finding(missing, format!("`{program}` {where_}")));
         };
-        let is_short = cfg!(unix) && self.config.host.has_short_path && own_path.is_none();
+        let is_short = cfg!(unix) && self.config.host.has_short_path && process::given(&launch.env, "PATH").is_none();
         (is_short && which::which_in(program, Some(SHORT_PATH), &cwd).is_err()).then(|| Finding {
             fix: format!(
                 "write it as {}, and put {} into a PATH under `env`",

@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::base::text::split_command;
 use crate::transport::http::Endpoint;
-use crate::transport::process::Launch;
+use crate::transport::process::{self, Launch};
 
 impl Config {
     /// Variables come from `given`, or else from our own environment.
@@ -63,11 +63,7 @@ impl Config {
         let written =
             entry.written_headers().into_iter().map(|(name, value)| Ok((name, self.expand(entry, &value, given)?)));
         let from_variables = entry.header_variables().into_iter().map(|(name, scheme, variable)| {
-            let value = given
-                .iter()
-                .rfind(|(known, _)| *known == variable)
-                .map(|(_, value)| value.clone())
-                .or_else(|| std::env::var(&variable).ok());
+            let value = process::variable(given, &variable);
             Ok((name, scheme.to_owned() + &value.ok_or_else(|| Error::unset(&[&variable]))?))
         });
         Ok(Endpoint {
@@ -125,13 +121,7 @@ impl Config {
         let has = |variables| self.host.variables.contains(&variables);
         let (project, home) = (self.project_of(entry), std::env::home_dir().unwrap_or_default());
         let shown = |path: &Path| Some(Ok(path.to_string_lossy().into_owned()));
-        let lookup = |name: &str| {
-            given
-                .iter()
-                .rfind(|(known, _)| known == name)
-                .map(|(_, value)| value.clone())
-                .or_else(|| std::env::var(name).ok())
-        };
+        let lookup = |name: &str| process::variable(given, name);
         let required = |name: &str| lookup(name).ok_or_else(|| Error::unset(&[name]));
         let Some(inner) = reference.get(2).map(|inner| inner.as_str()) else {
             return lookup(&reference[3]).filter(|_| has(Variables::Dollar)).map(Ok);

@@ -8,6 +8,7 @@ use super::syntax::{Content, Node};
 use super::wrapper::{URL_KEYS, Wrapper};
 use super::{Config, Entry};
 use crate::secrets::variable_name;
+use crate::transport::process::given;
 
 const TYPE_KEYS: [&str; 3] = ["type", "transportType", "transport"];
 const BEARER_KEY: &str = "bearer_token_env_var";
@@ -37,13 +38,12 @@ impl Entry {
         let env = self.env();
         let moved = wrapper.values("--header-env").filter_map(|pair| {
             let (name, variable) = pair.split_once('=')?;
-            Some((name, env.iter().rfind(|(known, _)| known == variable)?.1.as_str()))
+            Some((name, given(&env, variable)?))
         });
-        let bearer =
-            wrapper.values("--bearer-env").filter_map(|variable| env.iter().rfind(|(known, _)| known == variable));
+        let bearer = wrapper.values("--bearer-env").filter_map(|variable| given(&env, variable));
         let literal =
             wrapper.values("--header").chain(wrapper.values("-H")).filter_map(|header| header.split_once(':'));
-        let bearer = bearer.map(|(_, token)| ("Authorization".to_owned(), format!("Bearer {token}")));
+        let bearer = bearer.map(|token| ("Authorization".to_owned(), format!("Bearer {token}")));
         moved.chain(literal).map(|(name, value)| (name.to_owned(), value.to_owned())).chain(bearer).collect()
     }
 

@@ -19,7 +19,7 @@ use crate::base::{files, time};
 use crate::protocol::revision;
 use crate::report::{Finding, Level, Rule};
 use crate::transport::http::Endpoint;
-use crate::transport::process::Launch;
+use crate::transport::process::{self, Launch};
 
 pub const FILE_NAME: &str = "mcpreel.yaml";
 const HELP: &str = "docs/project-file.md lists the keys";
@@ -277,10 +277,9 @@ impl Project {
 impl Entry {
     /// Its server, with variables taken from `env` or our own environment. It runs in the project's folder.
     pub fn target(&self, project: &Project, env: &[(String, String)]) -> Result<Target> {
-        let given = |name: &str| env.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.clone());
         // Each run fills in its own scratch folder.
         let lookup = |name: &str| {
-            if name == TMP { Some(format!("${{{TMP}}}")) } else { given(name).or_else(|| std::env::var(name).ok()) }
+            if name == TMP { Some(format!("${{{TMP}}}")) } else { process::variable(env, name) }
         };
         let expand = |text: &str| variables::expand(text, lookup).map_err(|error| error.at(project.path.display()));
         let words = match &self.stdio {

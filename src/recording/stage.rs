@@ -15,7 +15,7 @@ use crate::project::variables::TMP;
 use crate::project::{Scratch, Target, masker_for};
 use crate::secrets::Masker;
 use crate::transport::http::Endpoint;
-use crate::transport::process::{Launch, exit_code};
+use crate::transport::process::{Launch, exit_code, variable};
 
 pub struct Stage {
     pub launch: Launch,
@@ -49,14 +49,6 @@ impl Stage {
     pub fn prepare(recording: &Recording, path: &Path, target: &Target) -> Result<Self> {
         let scratch = Scratch::new()?;
         let Launch { command: named, env: given, http, .. } = scratch.fill(&target.launch);
-        let lookup = |name: &str| {
-            given
-                .iter()
-                .rfind(|(known, _)| known == name)
-                .map(|(_, value)| value.clone())
-                .or_else(|| std::env::var(name).ok())
-        };
-
         let mut values = folders(recording, path);
         let is_remote = !http.url.is_empty() || (named.is_empty() && recording.url.is_some());
         let own_url = Endpoint {
@@ -84,7 +76,7 @@ impl Stage {
         // CI gives an empty value for a secret that it lacks.
         values.variables = needed
             .iter()
-            .filter_map(|name| Some(((*name).to_owned(), lookup(name).filter(|value| !value.is_empty())?)))
+            .filter_map(|name| Some(((*name).to_owned(), variable(&given, name).filter(|value| !value.is_empty())?)))
             .collect();
         if needed.len() > values.variables.len() {
             let configured = configured::variables_of_recording(recording, &folders(recording, path));

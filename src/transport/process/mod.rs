@@ -33,6 +33,16 @@ pub struct Pipes {
     pub stderr: ChildStderr,
 }
 
+/// The value that `env` gives to `name`. The last one wins, as it does for a process.
+pub fn given<'a>(env: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    env.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_str())
+}
+
+/// The value in `env`, or else in our own environment.
+pub fn variable(env: &[(String, String)], name: &str) -> Option<String> {
+    given(env, name).map(str::to_owned).or_else(|| std::env::var(name).ok())
+}
+
 impl Launch {
     pub fn remote(&self) -> Option<&Endpoint> {
         (!self.http.url.is_empty()).then_some(&self.http)
@@ -56,9 +66,8 @@ impl Launch {
         inherited.chain(self.env.clone()).chain(self.http.headers.clone())
     }
 
-    fn search_path(&self) -> OsString {
-        let own = self.env.iter().rev().find(|(name, _)| name == "PATH").map(|(_, value)| value.into());
-        own.or_else(|| std::env::var_os("PATH")).unwrap_or_default()
+    pub fn search_path(&self) -> OsString {
+        given(&self.env, "PATH").map(OsString::from).or_else(|| std::env::var_os("PATH")).unwrap_or_default()
     }
 
     fn to_command(&self) -> io::Result<Command> {
