@@ -2,9 +2,9 @@
 
 use std::process::Stdio;
 
-use crate::Rig;
 use crate::commands::{thrice, time};
 use crate::peers::Client;
+use crate::{Rig, median};
 
 /// The other tools and the server are on `PATH`.
 pub fn run(rig: &Rig) {
@@ -61,12 +61,10 @@ pub fn run(rig: &Rig) {
     };
     talk(&[us, "record", "--", "mcp-server-everything"], &sums);
     time(rig, us, &["save", "-o", "sums.yaml"], 0);
-    row(
-        "`test`, 100 steps",
-        "server-everything's own time",
-        talk(&["mcp-server-everything"], &sums),
-        time(rig, us, &["test", "sums.yaml"], 0),
-    );
+    // Node's start varies by more than the difference, so they take turns, several times.
+    let turns = [(); 7].map(|()| [talk(&["mcp-server-everything"], &sums), time(rig, us, &["test", "sums.yaml"], 0)]);
+    let [theirs, ours] = [0, 1].map(|side| median(turns.iter().map(|turn| turn[side]).collect()));
+    row("`test`, 100 steps", "the floor: server-everything itself", theirs, ours);
 
     println!();
     for concurrency in ["1", "32"] {

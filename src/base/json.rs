@@ -1,8 +1,25 @@
 //! JSON values compared by meaning, and paths into them.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde_json::{Number, Value};
+
+/// For traffic, which may hold what [`without_half_pairs`] repairs.
+pub fn parse(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_half_pairs(text)))
+}
+
+/// JavaScript writes half of a surrogate pair when it cuts a text. Rust has no such text, so it becomes U+FFFD.
+pub fn without_half_pairs(json: &str) -> Cow<'_, str> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+            .expect("it is valid")
+    });
+    ESCAPES.replace_all(json, |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| "\\ufffd").to_owned())
+}
 
 /// Equality that ignores key order and number spelling, and still tells 2^53 from 2^53 + 1.
 pub fn same(a: &Value, b: &Value) -> bool {

@@ -61,7 +61,8 @@ pub fn clip(text: &str, columns: usize) -> String {
 
 /// `1 call`, `1,200 calls`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", thousands(number as u64), if number == 1 { "" } else { "s" })
+    let plural = if noun.ends_with("sh") { "es" } else { "s" };
+    format!("{} {noun}{}", thousands(number as u64), if number == 1 { "" } else { plural })
 }
 
 /// `a, b and 3 more`

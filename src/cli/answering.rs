@@ -16,6 +16,7 @@ use crate::probe::calling;
 use crate::protocol::message::{Reply, texts};
 use crate::protocol::revision::Identity;
 use crate::schema::{Field, fields};
+use crate::secrets::Masker;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "When the server asks (without these, the terminal does)")]
@@ -37,6 +38,8 @@ pub struct Answers {
     root: Vec<PathBuf>,
     #[arg(skip)]
     waited: Mutex<Duration>,
+    #[arg(skip)]
+    masker: Mutex<Option<Masker>>,
 }
 
 impl Answers {
@@ -51,11 +54,27 @@ impl Answers {
         ))
     }
 
+    pub fn masked_by(self, masker: Masker) -> Self {
+        Self { masker: Some(masker).into(), ..self }
+    }
+
+    fn masked(&self, text: &str) -> String {
+        self.masker
+            .lock()
+            .expect("no holder panics")
+            .as_mut()
+            .map_or_else(|| text.to_owned(), |masker| masker.mask_known(text))
+    }
+
     /// `None` declines.
     fn elicit(&self, params: &Value) -> Option<Map<String, Value>> {
         status("");
-        say(format_args!("{} {}", paint(BOLD, "the server asks:"), visible_lines(&json::text(&params["message"]))));
-        params["url"].as_str().inspect(|url| say(format_args!("  {}", visible(url))));
+        say(format_args!(
+            "{} {}",
+            paint(BOLD, "the server asks:"),
+            visible_lines(&self.masked(&json::text(&params["message"])))
+        ));
+        params["url"].as_str().inspect(|url| say(format_args!("  {}", visible(&self.masked(url)))));
         let (form, is_answered) = (fields(&params["requestedSchema"]), self.accept || !self.answer.is_empty());
         if self.decline || (!is_answered && !has_terminal()) {
             let keys: String = form
@@ -76,7 +95,7 @@ impl Answers {
                 .inspect_err(|error| warn(format_args!("declined: {}", error.message)))
                 .ok()?,
             false if confirm("Accept?")? => {
-                form.iter().filter_map(|field| Some((field.name.to_owned(), fill_in(field)?))).collect()
+                form.iter().filter_map(|field| Some((field.name.to_owned(), self.fill_in(field)?))).collect()
             }
             false => return None,
         };
@@ -90,24 +109,26 @@ impl Answers {
     fn sample(&self, params: &Value) -> Option<String> {
         self.sample.clone().or_else(|| {
             texts(params).for_each(|text| {
-                say(format_args!("{} {}", paint(BOLD, "the server asks a model:"), visible_lines(text)))
+                say(format_args!("{} {}", paint(BOLD, "the server asks a model:"), visible_lines(&self.masked(text))))
             });
             ask("What does the model say?")
         })
     }
-}
 
-/// `None` leaves it out.
-fn fill_in(field: &Field<'_>) -> Option<Value> {
-    let hint =
-        field.keyword("description").map(|text| format!(" ({})", clip(&json::text(text), 200))).unwrap_or_default();
-    loop {
-        match ask(&format!("  {}{} ›", visible(&field.signature()), paint(DIM, &hint)))? {
-            empty if empty.is_empty() && (!field.is_required || field.keyword("default").is_some()) => return None,
-            text => match field.read(&text) {
-                Ok(value) => return Some(value),
-                Err(cause) => warn(cause),
-            },
+    /// `None` leaves it out.
+    fn fill_in(&self, field: &Field<'_>) -> Option<Value> {
+        let hint = field
+            .keyword("description")
+            .map(|text| format!(" ({})", clip(&self.masked(&json::text(text)), 200)))
+            .unwrap_or_default();
+        loop {
+            match ask(&format!("  {}{} ›", visible(&self.masked(&field.signature())), paint(DIM, &hint)))? {
+                empty if empty.is_empty() && (!field.is_required || field.keyword("default").is_some()) => return None,
+                text => match field.read(&text) {
+                    Ok(value) => return Some(value),
+                    Err(cause) => warn(cause),
+                },
+            }
         }
     }
 }
@@ -135,7 +156,7 @@ impl Responder for Answers {
     fn notice(&self, method: &str, params: &Value) {
         if method == "notifications/progress" {
             let total = params.get("total").map(|total| format!("/{total}")).unwrap_or_default();
-            let line = format!("  {}{total} {}", params["progress"], json::text(&params["message"]));
+            let line = format!("  {}{total} {}", params["progress"], self.masked(&json::text(&params["message"])));
             if has_terminal() { status(&line) } else { say(paint(DIM, clip(&line, 200))) }
         }
     }

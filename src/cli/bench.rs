@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = time::parse_timeout)]
     max_p99: Option<Duration>,
     /// Fail if a larger share of the calls fails, from 0 to 1
-    #[arg(long, value_name = "SHARE", default_value = "0")]
+    #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
     max_error_rate: f64,
     /// Fail if fewer calls succeed in a second
     #[arg(long, value_name = "N", value_parser = rate)]
@@ -52,6 +52,10 @@ pub struct Args {
 
 fn rate(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|rate| (0.001..=1e9).contains(rate)).ok_or("give a number above 0")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a share from 0 to 1, such as 0.05 for 5%")
 }
 
 pub fn run(mut args: Args, context: &mut Context) -> Result<Exit> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::answering::Answers;
-use super::output::{FormatArgs, say, status};
+use super::output::{FormatArgs, say, status, unless_closed};
 use super::target::{TargetArgs, pair};
 use super::{Context, log, runtime};
 use crate::base::error::{Error, Exit, Result};
@@ -15,6 +15,7 @@ use crate::base::files;
 use crate::base::text::{size, suggestion};
 use crate::client::{Client, Options};
 use crate::probe::{Witness, calling};
+use crate::project::consent::Consent;
 use crate::project::{Scratch, masker_for};
 use crate::protocol::listing::{PROMPTS, RESOURCES, TOOLS};
 use crate::protocol::message::{Reply, describe_error};
@@ -102,13 +103,7 @@ impl Arguments {
 
 pub fn call(args: CallArgs, context: &mut Context) -> Result<Exit> {
     let name = args.name.or(args.tool).unwrap_or_default();
-    let project = args.common.target.project()?;
-    if args.common.target.entry(&project)?.widen(Default::default()).deny.contains(&name) {
-        return Err(Error::usage(
-            format!("{name} may not be called"),
-            format!("remove it from `denyTool` in {}", project.path.display()),
-        ));
-    }
+    args.common.target.entry(&args.common.target.project()?)?.widen(Consent::default()).check_denial(&name)?;
     run(args.common, context, async |client, patience| {
         let tool = calling::find(client, TOOLS, &name).await?;
         let params = calling::tool_params(client.era(), &tool, args.arguments.typed(&tool["inputSchema"])?, 1);
@@ -163,7 +158,7 @@ fn run(
     let echo = witness.as_ref().map(|witness| log::echo(witness.store.clone()));
     let options = Options {
         identity: common.answers.identity(),
-        responder: Arc::new(common.answers),
+        responder: Arc::new(common.answers.masked_by(masker_for(&launch)?.0)),
         tap: witness.as_ref().map(Witness::tap),
         ..Options::of(&target)
     };
@@ -182,11 +177,9 @@ fn run(
     });
     let result = result.map_err(|error| Error { message: masker.mask_known(&error.message), ..error })?;
     let shown = crate::base::json::map_strings(&result, &mut |text| masker.mask_known(text));
-    match common.format.is_json() {
-        true => context.out.json(&shown)?,
-        false => context.out.line(&content::show(&shown))?,
-    }
-    _ = context.out.flush();
+    let printed =
+        if common.format.is_json() { context.out.json(&shown) } else { context.out.line(&content::show(&shown)) };
+    unless_closed(printed.and_then(|()| context.out.flush()))?;
     if result["isError"] == true {
         say("the tool reported an error");
         return Ok(Exit::ToolFailed);

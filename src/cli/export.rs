@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
+use super::http::HttpArgs;
 use super::output::{self, FormatArgs, say, warn};
-use super::target::HttpArgs;
 use super::{Context, runtime};
 use crate::base::error::{Exit, Result};
 use crate::base::files;
@@ -24,7 +24,7 @@ use crate::view::follow::Scope;
   mcpreel export --all --filter since:1d > today.jsonl
   mcpreel export --follow --endpoint http://localhost:4318")]
 pub struct Args {
-    /// A session's id, or a server's name for its newest [default: the newest with real traffic, or all for --endpoint]
+    /// A session's id, or a server's name for its newest, or for all of its sessions with --endpoint [default: the newest with real traffic, or all for --endpoint]
     session: Option<String>,
     /// Every session
     #[arg(long, conflicts_with = "session")]
@@ -64,6 +64,9 @@ pub fn export(args: Args, context: &mut Context) -> Result<Exit> {
     let (filter_text, filter) = args.filter.unwrap_or_default();
     if args.endpoint.is_some() {
         let (endpoint, path) = (args.http.endpoint(args.endpoint.as_ref())?, context.store_path()?);
+        if !args.follow && args.session.is_some() {
+            context.store()?.session(args.session.as_deref())?;
+        }
         let stream = Stream {
             endpoint,
             scope: Scope::of(args.session),

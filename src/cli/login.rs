@@ -1,11 +1,14 @@
 //! `login` and `logout`.
 
+use std::time::Duration;
+
 use super::output::say;
 use super::target::TargetArgs;
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::style::{GOOD, paint};
 use crate::base::text::visible;
+use crate::client;
 use crate::transport::http::{Endpoint, Requester, plain_url};
 use crate::transport::oauth::{Options, Vault};
 
@@ -43,15 +46,16 @@ pub struct LogoutArgs {
     target: TargetArgs,
 }
 
-fn endpoint(target: &TargetArgs) -> Result<Endpoint> {
+fn endpoint(target: &TargetArgs) -> Result<(Endpoint, Duration)> {
     let (target, ..) = target.find()?;
-    target.launch.remote().cloned().ok_or_else(|| {
+    let patience = client::Options::of(&target).timeout;
+    target.launch.remote().map(|remote| (remote.clone(), patience)).ok_or_else(|| {
         Error::usage("only a remote server has a sign-in", "name one with --url; a process takes its keys from --env")
     })
 }
 
 pub fn login(args: Args, _: &mut Context) -> Result<Exit> {
-    let endpoint = endpoint(&args.target)?;
+    let (endpoint, patience) = endpoint(&args.target)?;
     let options = Options {
         client_secret: std::env::var("MCPREEL_CLIENT_SECRET")
             .ok()
@@ -66,7 +70,7 @@ pub fn login(args: Args, _: &mut Context) -> Result<Exit> {
     let account = runtime::run(async {
         let requester = Requester::new(&endpoint, None)?;
         // A server may ask for a sign-in only with some of its tools.
-        requester.keeper.sign_in(options, &requester.challenge().await?.unwrap_or_default()).await
+        requester.keeper.sign_in(options, &requester.challenge(patience).await?.unwrap_or_default()).await
     })?;
     let scopes =
         if account.scopes().is_empty() { String::new() } else { format!(", for {}", account.scopes().join(" ")) };
@@ -80,7 +84,7 @@ pub fn login(args: Args, _: &mut Context) -> Result<Exit> {
 }
 
 pub fn logout(args: LogoutArgs, _: &mut Context) -> Result<Exit> {
-    let url = endpoint(&args.target)?.parsed_url()?;
+    let url = endpoint(&args.target)?.0.parsed_url()?;
     match runtime::run(Vault::of(&url).forget())? {
         true => say(format_args!("{} removed the sign-in to {}", paint(GOOD.bold(), '✓'), plain_url(&url))),
         false => say(format_args!("there is no sign-in to {}", plain_url(&url))),

@@ -1,7 +1,9 @@
 //! Data goes to stdout, and all else to stderr.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, BufRead, BufWriter, IsTerminal, Write};
+use std::time::{Duration, Instant};
 
 use anstream::AutoStream;
 use clap::ValueEnum;
@@ -77,6 +79,11 @@ pub fn unwritable(cause: io::Error) -> Error {
         io::ErrorKind::BrokenPipe => Error::new(Exit::Done, "", ""),
         _ => Error::usage(format!("cannot write the output: {cause}"), "check where it is redirected to"),
     }
+}
+
+/// A reader that leaves early must not turn a failure into a pass.
+pub fn unless_closed(printed: Result<()>) -> Result<()> {
+    printed.or_else(|error| if error.exit == Exit::Done { Ok(()) } else { Err(error) })
 }
 
 /// Writes a JSON array one item at a time.
@@ -157,5 +164,21 @@ pub fn status(text: &str) {
     if let Some((width, _)) = terminal_size::terminal_size_of(io::stderr()) {
         let width = usize::from(width.0).saturating_sub(1);
         _ = write!(io::stderr(), "\r{:width$}\r{}", "", clip(text, width));
+    }
+}
+
+/// Keeps the status line from being drawn more often than it can be read.
+pub struct Ticker(Cell<Instant>);
+
+impl Ticker {
+    pub fn new() -> Self {
+        Self(Instant::now().into())
+    }
+
+    pub fn show(&self, text: impl Display) {
+        if self.0.get().elapsed() > Duration::from_millis(50) {
+            self.0.set(Instant::now());
+            status(&format!("  {text}"));
+        }
     }
 }

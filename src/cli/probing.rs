@@ -1,12 +1,12 @@
 //! What `check`, `fuzz` and `bench` have in common.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::output::{Stdout, status};
+use super::consent::ConsentArgs;
+use super::output::{Stdout, Ticker, status};
 use super::reporting::ReportArgs;
 use super::runtime;
-use super::target::{ConsentArgs, TargetArgs};
+use super::target::TargetArgs;
 use crate::base::error::{Exit, Result};
 use crate::base::time;
 use crate::probe::Job;
@@ -31,13 +31,7 @@ pub struct ProbeArgs {
 
 impl ProbeArgs {
     pub fn run(self, out: &mut Stdout, work: impl AsyncFnOnce(&Job<'_>, &Entry) -> Result<Report>) -> Result<Exit> {
-        let ((target, entry, project), last_drawn) = (self.target.find()?, Cell::new(Instant::now()));
-        let progress = |text: &str| {
-            if last_drawn.get().elapsed() > Duration::from_millis(50) {
-                last_drawn.set(Instant::now());
-                status(&format!("  {text}"));
-            }
-        };
+        let ((target, entry, project), ticker) = (self.target.find()?, Ticker::new());
         let report = runtime::run_stoppable(async |stop| {
             let tools = if self.tool.is_empty() { Vec::from_iter(entry.tool.clone()) } else { self.tool };
             let (flags, max_duration) = (self.target.words(), self.max_duration.or(entry.max_duration()));
@@ -49,7 +43,7 @@ impl ProbeArgs {
                     tools,
                     max_duration,
                     stop,
-                    progress: &progress,
+                    progress: &|text| ticker.show(text),
                 },
                 &entry,
             )

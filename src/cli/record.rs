@@ -3,9 +3,9 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::http::HttpArgs;
 use super::listening::ListenArgs;
 use super::output::{Stdout, complain};
-use super::target::HttpArgs;
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::proxy::{self, Job, Recorder, Reverse, bridge};

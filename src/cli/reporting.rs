@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::output::Stdout;
+use super::output::{Stdout, unless_closed};
 use crate::base::error::{Exit, Result};
 use crate::base::files;
 use crate::report::{Format, Report};
@@ -54,10 +54,6 @@ impl ReportArgs {
             Format::Console => out.line(&report.painted()),
             other => out.data(report.render(other)),
         };
-        // A reader that leaves early, as `head` does, must not turn a failure into a pass.
-        match printed {
-            Err(error) if error.exit != Exit::Done => Err(error),
-            _ => Ok(report.exit(self.strict)),
-        }
+        unless_closed(printed).map(|()| report.exit(self.strict))
     }
 }

@@ -8,13 +8,14 @@ use clap::{Parser, ValueEnum};
 use serde_json::{Map, Value, json};
 
 use super::call::json_object;
-use super::output::{DataFormat, Stdout};
+use super::output::{DataFormat, Stdout, unless_closed};
 use super::target::{TargetArgs, pair};
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::{files, json};
 use crate::client::{Client, Options};
 use crate::probe::calling;
+use crate::project::consent::Consent;
 use crate::project::{Scratch, Target, masker_for};
 use crate::protocol::listing::{Listing, TOOLS};
 use crate::protocol::message::{Reply, texts};
@@ -153,7 +154,6 @@ pub fn run(_: Args, context: &mut Context) -> ! {
         .filter(|word| word != "--cli")
         .collect();
     let outcome = parse(&words).and_then(|flags| send(&flags, &mut context.out));
-    _ = context.out.flush();
     let Err(Failure(exit, error)) = outcome else { std::process::exit(0) };
     eprintln!("{}", json!({"error": error}));
     std::process::exit(exit.into())
@@ -193,10 +193,15 @@ impl Flags {
             .filter_map(|(flag, value)| Some((flag, value?)))
             .chain(repeated)
             .map(|(flag, value)| format!("--{flag}={value}"));
-        let (mut target, ..) = TargetArgs::read(
+        let (mut target, entry, _) = TargetArgs::read(
             flags.chain(["--".to_owned()]).chain(self.target.iter().filter(|_| url.is_none()).cloned()),
         )?
         .find()?;
+        if self.method == "tools/call" {
+            let name =
+                self.params.as_ref().and_then(|params| params.get("name")?.as_str()).or(self.tool_name.as_deref());
+            entry.widen(Consent::default()).check_denial(name.unwrap_or_default())?;
+        }
         target.launch.http.may_sign_in &= !self.stored_auth_only;
         target.timeout =
             Some(Duration::from_millis(if self.connect_timeout == 0 { u32::MAX } else { self.connect_timeout }.into()));
@@ -265,15 +270,17 @@ fn send(flags: &Flags, out: &mut Stdout) -> Result<(), Failure> {
         result.get("data").inspect(|data| line["jsonRpcData"] = (*data).clone());
         return Err(Failure(5, line));
     }
-    match (&flags.output, flags.format) {
+    let printed = match (&flags.output, flags.format) {
         (Some(file), format) => {
             let bytes = if flags.output_format == "raw" { raw(&result)? } else { format!("{result:#}\n").into() };
             files::write_atomically(file, &bytes)?;
-            (format == DataFormat::Json).then(|| out.data(json!({"output": {"path": file.to_string_lossy(), "format": flags.output_format, "bytes": bytes.len()}})));
+            let note = json!({"path": file.to_string_lossy(), "format": flags.output_format, "bytes": bytes.len()});
+            if format == DataFormat::Json { out.data(json!({"output": note})) } else { Ok(()) }
         }
-        (None, DataFormat::Json) => _ = out.data(json!({"result": result})),
-        (None, DataFormat::Text) => _ = out.json(&result),
-    }
+        (None, DataFormat::Json) => out.data(json!({"result": result})),
+        (None, DataFormat::Text) => out.json(&result),
+    };
+    unless_closed(printed.and_then(|()| out.flush()))?;
     match result["isError"] == true {
         true => Err(failure(
             5,

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
+use super::consent::ConsentArgs;
 use super::output::{FormatArgs, say, status, warn};
-use super::target::{ConsentArgs, LaunchArgs};
+use super::target::LaunchArgs;
 use super::{Context, runtime};
 use crate::base::error::{Error, Exit, Result};
 use crate::base::style::{DIM, GOOD, paint};

@@ -40,8 +40,13 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
     };
     let out = &mut context.out;
     if args.format.is_json() {
-        let mut list = JsonList::default();
-        each_row(&mut |row| list.push(out, Value::from_iter(names.iter().cloned().zip(row)).to_string()))?;
+        // A join may give two columns one name. SQLite tells them apart in the same way.
+        let key = |(index, name): (usize, &String)| match names[..index].iter().filter(|other| *other == name).count() {
+            0 => name.clone(),
+            earlier => format!("{name}:{earlier}"),
+        };
+        let (keys, mut list) = (Vec::from_iter(names.iter().enumerate().map(key)), JsonList::default());
+        each_row(&mut |row| list.push(out, Value::from_iter(keys.iter().cloned().zip(row)).to_string()))?;
         list.finish(out)?;
         return Ok(Exit::Done);
     }

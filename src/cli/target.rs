@@ -1,4 +1,4 @@
-//! The flags that name a server, and those that say which of its tools may be called.
+//! The flags that name a server.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -6,16 +6,13 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::output;
+use super::http::HttpArgs;
 use crate::base::error::{Error, Result};
 use crate::base::text::{split_command, suggestion};
 use crate::base::time;
 use crate::hosts::{self, Choice, HOSTS, Host};
-use crate::project::consent::Consent;
 use crate::project::{Entry, Project, Target};
 use crate::protocol::revision;
-use crate::transport::http::Endpoint;
-use crate::transport::oauth::BROWSER_VARIABLE;
 use crate::transport::process::Launch;
 
 #[derive(clap::Args)]
@@ -62,56 +59,6 @@ pub struct LaunchArgs {
     timeout: Option<Duration>,
     #[command(flatten)]
     http: HttpArgs,
-}
-
-#[derive(clap::Args)]
-pub struct HttpArgs {
-    /// A header for a remote server, such as 'X-Team: payments'
-    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
-    header: Vec<String>,
-    /// A header whose value is in a variable, and so not on the command line
-    #[arg(long, value_name = "NAME=VARIABLE")]
-    header_env: Vec<String>,
-    /// The variable that holds a token for `Authorization: Bearer`
-    #[arg(long, value_name = "VARIABLE")]
-    bearer_env: Option<String>,
-    /// PEM certificates to trust, beside the system's
-    #[arg(long, value_name = "FILE")]
-    ca_cert: Option<PathBuf>,
-}
-
-impl HttpArgs {
-    /// Its errors never repeat an argument, which may hold a key.
-    pub fn endpoint(&self, url: Option<&String>) -> Result<Endpoint> {
-        let split = |text: &'_ str, sign, form: &str| {
-            let parts = text
-                .split_once(sign)
-                .map(|(name, value): (&str, &str)| (name.trim().to_owned(), value.trim().to_owned()));
-            parts
-                .filter(|(name, _)| !name.is_empty())
-                .ok_or_else(|| Error::usage("a header has no name", format!("write it as {form}")))
-        };
-        let value_of = |variable: &str| {
-            std::env::var(variable).map_err(|_| {
-                Error::usage(format!("the variable {variable} is not set"), "export it, or add it to the host's entry")
-            })
-        };
-        let written = self.header.iter().map(|text| split(text, ':', "--header 'NAME: VALUE'"));
-        let from_variables = self.header_env.iter().map(|text| {
-            split(text, '=', "--header-env NAME=VARIABLE").and_then(|(name, variable)| Ok((name, value_of(&variable)?)))
-        });
-        let bearer = self
-            .bearer_env
-            .iter()
-            .map(|variable| Ok(("Authorization".to_owned(), format!("Bearer {}", value_of(variable)?))));
-        Ok(Endpoint {
-            url: url.cloned().unwrap_or_default(),
-            headers: written.chain(from_variables).chain(bearer).collect::<Result<_>>()?,
-            ca_cert: self.ca_cert.clone(),
-            is_sse: false,
-            may_sign_in: output::has_terminal() || std::env::var_os(BROWSER_VARIABLE).is_some(),
-        })
-    }
 }
 
 #[derive(clap::Args)]
@@ -314,39 +261,6 @@ impl TargetArgs {
         match project.targets_with_snapshots() {
             names if names.is_empty() || has_file || self.names_server() => Ok(vec![self.entry(project)?]),
             names => names.into_iter().map(|name| project.entry(Some(name))).collect(),
-        }
-    }
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Which tools get called (unasked, only those marked read-only)")]
-pub struct ConsentArgs {
-    /// Allow this tool
-    #[arg(long, value_name = "NAME")]
-    allow_tool: Vec<String>,
-    /// Never call this tool, whatever else allows it
-    #[arg(long, value_name = "NAME")]
-    deny_tool: Vec<String>,
-    /// Allow the tools that are not marked, which may be destructive too
-    #[arg(long)]
-    allow_unsafe: bool,
-    /// Allow the tools that are marked destructive
-    #[arg(long)]
-    allow_destructive: bool,
-    /// Do not ask before calling what is allowed
-    #[arg(long, short)]
-    yes: bool,
-}
-
-impl From<ConsentArgs> for Consent {
-    fn from(args: ConsentArgs) -> Self {
-        Self {
-            allow: args.allow_tool,
-            deny: args.deny_tool,
-            unmarked: args.allow_unsafe,
-            destructive: args.allow_destructive,
-            yes: args.yes,
-            ask: Some(output::confirm),
         }
     }
 }

@@ -1,10 +1,9 @@
-use std::cell::Cell;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use super::output::{say, status};
+use super::consent::ConsentArgs;
+use super::output::{Ticker, say, status};
 use super::reporting::ReportArgs;
-use super::target::{ConsentArgs, TargetArgs};
+use super::target::TargetArgs;
 use super::{Context, runtime};
 use crate::base::error::{Exit, Result};
 use crate::base::style::{BAD, DIM, GOOD, paint};
@@ -62,13 +61,9 @@ pub fn run(args: Args, context: &mut Context) -> Result<Exit> {
         shard: args.shard,
         name: args.filter,
     };
-    let (last_drawn, is_for_people) = (Cell::new(Instant::now()), args.report.format() == Format::Console);
+    let (ticker, is_for_people) = (Ticker::new(), args.report.format() == Format::Console);
     let watch = |Progress { file, steps_done, steps, outcome }: Progress<'_>| match outcome {
-        None if last_drawn.get().elapsed() < Duration::from_millis(50) => {}
-        None => {
-            last_drawn.set(Instant::now());
-            status(&format!("  {}: step {} of {steps}", file.display(), steps_done + 1));
-        }
+        None => ticker.show(format_args!("{}: step {} of {steps}", file.display(), steps_done + 1)),
         Some((passed, took)) => {
             status("");
             let mark = if passed { paint(GOOD, '✓') } else { paint(BAD, '✗') };

@@ -87,12 +87,7 @@ fn objection(config: &Config, entry: &Entry) -> Option<String> {
         if Vault::of(&launch.http.parsed_url()?).load()?.is_some() {
             return Ok(false);
         }
-        let silent = |_| Error::unreachable("it does not answer", "");
-        let ask = async {
-            tokio::time::timeout(Duration::from_secs(5), Requester::new(&launch.http, None)?.challenge())
-                .await
-                .map_err(silent)?
-        };
+        let ask = async { Requester::new(&launch.http, None)?.challenge(Duration::from_secs(5)).await };
         Ok(entry.declares_sign_in() || runtime::run(ask)?.is_some())
     });
     let login =

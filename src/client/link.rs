@@ -1,7 +1,7 @@
 //! JSON-RPC over one connection: numbers our requests, routes responses, and answers the server's requests.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use tokio::sync::{Notify, oneshot};
 
 use super::{Failure, Options, Responder};
 use crate::base::error::{Error, Result};
+use crate::base::json;
 use crate::base::text::{clip, size};
 use crate::project::masker_for;
 use crate::protocol::Sender;
@@ -20,9 +21,6 @@ use crate::protocol::message::{self, Reply};
 use crate::transport::http::Tap;
 use crate::transport::process::Launch;
 use crate::transport::{Arrival, Arrivals, Outgoing, Wire};
-
-/// Answers queue up while a server does not read, so it may ask only so much between two requests of ours.
-const MAX_QUESTIONS: usize = 10_000;
 
 pub struct Link {
     launch: Launch,
@@ -38,7 +36,7 @@ struct Shared {
     /// `None` once the server's output has ended.
     awaited: Mutex<Option<Awaited>>,
     responder: Arc<dyn Responder>,
-    questions: AtomicUsize,
+
     lists_changed: Notify,
     acknowledged: Notify,
     /// For a process. A remote server's tap hears the HTTP.
@@ -58,7 +56,7 @@ impl Link {
             outgoing,
             awaited: Some(HashMap::new()).into(),
             responder: options.responder.clone(),
-            questions: AtomicUsize::new(0),
+
             lists_changed: Notify::new(),
             acknowledged: Notify::new(),
             tap: options.tap.clone().filter(|_| launch.remote().is_none()),
@@ -73,7 +71,7 @@ impl Link {
 
     pub fn send(&self, method: &str, params: Value) -> Sent {
         let id = self.last_id.fetch_add(1, Relaxed) + 1;
-        self.shared.questions.store(0, Relaxed);
+
         let (deliver, reply) = oneshot::channel();
         self.shared.awaited().as_mut().map(|awaited| awaited.insert(Id::Integer(id), deliver));
         tracing::debug!("request {id}: {method}");
@@ -157,14 +155,13 @@ impl Shared {
         self.awaited.lock().expect("no holder panics")
     }
 
-    /// If the server is gone, whoever waits for it will find out.
     fn send(&self, message: &Value) {
         self.send_line(message::to_line(message));
     }
 
     fn send_line(&self, line: Vec<u8>) {
         self.tap.iter().for_each(|tap| tap.line(Sender::Client, &line));
-        _ = self.outgoing.send(line);
+        self.outgoing.send(line);
     }
 
     async fn receive_all(self: Arc<Self>, mut incoming: Arrivals) {
@@ -193,7 +190,7 @@ impl Shared {
     }
 
     fn receive(&self, text: &str) {
-        let mut message: Value = match serde_json::from_str(text) {
+        let mut message = match json::parse(text) {
             Ok(message) => message,
             Err(cause) => {
                 return self.refuse(&Envelope::read(text), format!("sent a reply that cannot be read: {cause}"));
@@ -201,9 +198,9 @@ impl Shared {
         };
         let id = message.get_mut("id").map(Value::take).filter(|id| !id.is_null());
         match (message["method"].as_str(), id) {
-            (Some(_), Some(_)) if self.questions.fetch_add(1, Relaxed) >= MAX_QUESTIONS => {
+            (Some(_), Some(_)) if self.outgoing.is_clogged() => {
                 for (_, waiter) in self.awaited().iter_mut().flat_map(HashMap::drain) {
-                    let reason = format!("sent more than {MAX_QUESTIONS} requests of its own before it answered");
+                    let reason = "keeps asking, and does not read the answers".to_owned();
                     _ = waiter.send(Err(Failure::Confusing(reason)));
                 }
             }

@@ -154,6 +154,24 @@ impl Entry {
             .find(|url| url.text().is_some() && self.command().is_none())
     }
 
+    /// What tells one server from another. Wrapping leaves it as it is.
+    pub(super) fn essence(&self) -> impl PartialEq + use<> {
+        let (url, cwd) = (self.url(), self.connection().text_of("cwd").map(str::to_owned));
+        (
+            self.own_words(),
+            url.is_none().then(|| (self.env(), cwd)),
+            url,
+            self.written_headers(),
+            self.header_variables(),
+        )
+    }
+
+    /// The words of its command line or its URL, each with the bytes that spell it.
+    pub fn spelled_words(&self) -> impl Iterator<Item = (String, std::ops::Range<usize>)> {
+        let nodes = self.word_nodes().into_iter().chain(self.url_node());
+        nodes.map(|node| (node.text().unwrap_or_default().to_owned(), node.span.clone()))
+    }
+
     /// Also when it is wrapped.
     pub fn url(&self) -> Option<String> {
         self.url_node().and_then(Node::text).map(str::to_owned).or_else(|| Some(self.wrapper()?.url()?.1.to_owned()))

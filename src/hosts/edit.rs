@@ -58,7 +58,7 @@ pub fn plan<'a>(config: &'a Config, entries: &[&'a Entry], direction: Direction<
     }
     let text = spliced(config, splices);
     // A host may answer a file that it cannot read by deleting every server.
-    let servers = |config: &Config| config.entries.iter().map(essence).collect::<Vec<_>>();
+    let servers = |config: &Config| config.entries.iter().map(Entry::essence).collect::<Vec<_>>();
     if !config.with_text(text.clone()).is_ok_and(|edited| servers(&edited) == servers(config)) {
         return Err(Error::usage(
             format!("{} is laid out in a way that cannot be edited safely", config.path.display()),
@@ -75,16 +75,10 @@ fn spliced(config: &Config, mut splices: Vec<Splice>) -> String {
     text
 }
 
-/// All that an edit must leave as it is.
-fn essence(entry: &Entry) -> impl PartialEq + use<> {
-    let url = entry.url();
-    (entry.own_words(), url.is_none().then(|| entry.env()), url, entry.written_headers(), entry.header_variables())
-}
-
 /// A bridge that was written by hand may have headers for which the host's own entry has no place.
 fn keeps_headers(config: &Config, entry: &Entry, edit: Vec<Splice>) -> Result<Vec<Splice>, String> {
     let is_kept = |edited: Config| {
-        edited.entries.iter().any(|other| other.name == entry.name && essence(other) == essence(entry))
+        edited.entries.iter().any(|other| other.name == entry.name && other.essence() == entry.essence())
     };
     match entry.url().is_none() || config.with_text(spliced(config, edit.clone())).is_ok_and(is_kept) {
         true => Ok(edit),

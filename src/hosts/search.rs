@@ -135,8 +135,7 @@ impl Found {
         };
         let named: Vec<_> = self.entries().filter(|(_, entry)| entry.name == name).collect();
         let best: Vec<_> = named.iter().filter(|found| Some(rank(found)) == named.iter().map(rank).max()).collect();
-        let essence = |entry: &Entry| (entry.own_words(), entry.env(), entry.url());
-        if best.iter().all(|(_, entry)| essence(entry) == essence(best[0].1)) {
+        if best.iter().all(|(_, entry)| entry.essence() == best[0].1.essence()) {
             return Ok(best.first().map(|found| **found));
         }
         let places: Vec<String> =

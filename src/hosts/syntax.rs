@@ -1,13 +1,13 @@
 //! JSON with comments, and TOML, as one tree in which every value knows its bytes.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use jsonc_parser::ast::Value as Json;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions};
-use regex::{Captures, Regex};
 use toml_edit::{Item, TableLike, Value as Toml};
+
+use crate::base::json::without_half_pairs;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
@@ -90,13 +90,7 @@ pub fn is_strict_json(text: &str) -> bool {
 }
 
 fn parse_json(text: &str, is_lenient: bool) -> Result<Node, Mistake> {
-    // JavaScript writes half of a surrogate pair when it cuts a text, and reads it back. Rust has no such text.
-    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
-            .expect("it is valid")
-    });
-    let text =
-        ESCAPES.replace_all(text, |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| "\\ufffd").to_owned());
+    let text = without_half_pairs(text);
     let options = ParseOptions {
         allow_comments: is_lenient,
         allow_trailing_commas: is_lenient,

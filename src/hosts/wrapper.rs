@@ -31,16 +31,19 @@ impl Wrapper {
             "--bearer-env",
             "--ca-cert",
         ];
-        let is_ours = |word: &String| {
+        let is_one_of = |programs: &[&str], word: &str| {
             let file = word.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
-            file.split(['.', '@']).next() == Some("mcpreel")
+            programs.contains(&file.split(['.', '@']).next().unwrap_or_default())
         };
         // It may follow a package runner, as in `cmd /c npx -y mcpreel`.
-        let is_runner = |word: &String| {
-            word.starts_with(['-', '/']) && word.len() <= 5
-                || ["npx", "uvx", "bunx", "cmd"].iter().any(|runner| word.ends_with(runner))
+        let is_runner = |word: &str| {
+            word.starts_with(['-', '/']) && word.len() <= 5 || is_one_of(&["npx", "uvx", "bunx", "cmd"], word)
         };
-        let mut at = words.iter().position(|word| !is_runner(word)).filter(|program| is_ours(&words[*program]))? + 1;
+        let mut at = words
+            .iter()
+            .position(|word| !is_runner(word))
+            .filter(|program| is_one_of(&["mcpreel"], &words[*program]))?
+            + 1;
         let (mut wrapper, mut records) = (Self::default(), false);
         while let Some(word) = words.get(at) {
             let (flag, attached) =
@@ -55,6 +58,8 @@ impl Wrapper {
                 _ if has_value => wrapper.http.push((flag.to_owned(), value?)),
                 "--no-mask" => {}
                 "--" => break,
+                // With `--listen`, say, it is more than a wrapper.
+                _ if flag.starts_with('-') => return None,
                 _ => {
                     at -= 1;
                     break;
@@ -82,6 +87,9 @@ fn wrappers_are_recognised_however_they_are_written() {
         Wrapper::read(&line.split(' ').map(str::to_owned).collect::<Vec<_>>()).map(|wrapper| wrapper.length)
     };
     assert_eq!(length(r"C:\bin\mcpreel.exe record --name a --db b -- node x"), Some(7));
+    assert_eq!(length(r"C:\npm\mcpreel.cmd record -- node x"), Some(3));
+    assert_eq!(length("npx.cmd mcpreel record -- node x"), Some(4));
+    assert_eq!(length("mcpreel record --listen 8080 -- node x"), None);
     assert_eq!(length("npx -y mcpreel@1 --db=b record node x"), Some(5));
     assert_eq!(
         [length("mcpreel mock a.yaml"), length("node mcpreel.js record -- x"), length("mcpreel record --")],

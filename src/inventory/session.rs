@@ -25,7 +25,7 @@ pub fn from_session(store: &Store, session: &Session) -> Result<Inventory> {
     let mut reader = Reader::default();
     for launch in store.probe_of(session)?.iter().chain([session]) {
         store.each_exchange(launch.id, &filter, |exchange| {
-            let parse = |body: &str| serde_json::from_str::<Value>(&without_fingerprints(body)).unwrap_or_default();
+            let parse = |body: &str| json::parse(&without_fingerprints(body)).unwrap_or_default();
             let reply = exchange.response.map(|response| parse(&response.body)).unwrap_or_default();
             if exchange.message.sender == Sender::Client {
                 reader.add(&parse(&exchange.message.body), Reply::take(reply));

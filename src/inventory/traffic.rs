@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::base::error::Result;
+use crate::base::json;
 use crate::base::time;
 use crate::protocol::Sender;
 use crate::report::{Calls, Subject};
@@ -53,7 +54,7 @@ impl Traffic {
                 let request = exchange.message;
                 if request.sender == Sender::Client
                     && request.flags & flag::RETRY == 0
-                    && let Ok(mut body) = serde_json::from_str::<Value>(&request.body)
+                    && let Ok(mut body) = json::parse(&request.body)
                 {
                     let origin = format!("from {client} on {}", time::local(request.at).strftime("%-d %B"));
                     self.add(

@@ -73,6 +73,9 @@ pub async fn run(job: &Job<'_>, settings: &Settings<'_>) -> Result<Report> {
             rig.restart(None).await;
         }
     }
+    if benchmarks.is_empty() {
+        rig.refuse_idle_run().await?;
+    }
     Ok(rig.finish(Totals::Bench { benchmarks }).await)
 }
 
@@ -85,7 +88,7 @@ async fn load(client: &Client, params: &Value, settings: &Settings<'_>, job: &Jo
             // A call that had to wait for its turn is late by that much too.
             let intended =
                 settings.rate.map_or_else(Instant::now, |rate| began + Duration::from_secs_f64(number as f64 / rate));
-            if intended - began >= duration {
+            if number > 0 && intended - began >= duration {
                 return;
             }
             wait_until(intended).await;

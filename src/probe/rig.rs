@@ -15,7 +15,7 @@ use crate::project::consent::{Consent, Marking, Plan};
 use crate::project::{Scratch, Target, masker_for};
 use crate::protocol::listing::TOOLS;
 use crate::protocol::message::Reply;
-use crate::report::{Case, Finding, Report, Rule, Subject, Totals};
+use crate::report::{Case, Finding, Level, Report, Rule, Subject, Totals};
 use crate::secrets::{Masker, masks_as_variables};
 use crate::transport::http::Tap;
 use crate::transport::process::Launch;
@@ -159,6 +159,16 @@ impl<'a> Rig<'a> {
     /// Whether Ctrl-C was pressed, or the time is up.
     pub fn must_stop(&self) -> bool {
         self.job.stop.is_cancelled() || self.job.max_duration.is_some_and(|most| self.began.elapsed() > most)
+    }
+
+    /// The error for a run that has skipped all its work. One that was stopped has its report instead.
+    pub async fn refuse_idle_run(&mut self) -> Result<()> {
+        let skipped = self.findings.iter().rfind(|finding| finding.rule == Rule::Skipped);
+        let has_failed = self.findings.iter().any(|finding| finding.level == Level::Error);
+        let Some(skipped) = skipped.filter(|_| !has_failed && !self.job.stop.is_cancelled()) else { return Ok(()) };
+        let reason = self.masker.mask_definition(&format!("{}: {}", skipped.title(), skipped.message));
+        self.restart(None).await;
+        Err(Error::usage(format!("nothing was tested; {reason}"), "correct that, or allow more with --max-duration"))
     }
 
     /// `mcpreel WORDS… TARGET`, with a variable in place of each secret.

@@ -72,6 +72,16 @@ impl Consent {
         }
     }
 
+    /// For a call that is its own consent.
+    pub fn check_denial(&self, tool: &str) -> Result<()> {
+        match self.deny.iter().any(|denied| denied == tool) {
+            true => {
+                Err(Error::usage(format!("{tool} may not be called"), "remove it from `denyTool` in the project file"))
+            }
+            false => Ok(()),
+        }
+    }
+
     /// Succeeds if all may be called.
     pub fn check(&self, plan: &Plan<'_>) -> Result<()> {
         let names =

@@ -2,6 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::envelope::{Envelope, Kind};
+use super::framing::Line;
+use crate::base::json;
+
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
@@ -88,6 +92,25 @@ pub fn notification(method: &str, params: Value) -> Value {
     message
 }
 
+/// The message. One that is too long or too deep to read must still leave nobody waiting, so a request keeps its id
+/// and method, and a response becomes an error.
+pub fn read_or_outline(line: &Line<'_>) -> Value {
+    let (text, tail) =
+        (String::from_utf8_lossy(&line.bytes), line.cut.as_ref().map(|cut| String::from_utf8_lossy(&cut.tail)));
+    let (envelope, cause) = match (&tail, json::parse(&text)) {
+        (Some(tail), _) => (Envelope::read_cut(&text, tail), "it is over the limit of 64 MiB".to_owned()),
+        (None, Ok(message)) => return message,
+        (None, Err(cause)) => (Envelope::read(&text), cause.to_string()),
+    };
+    match (envelope.kind(), envelope.id.and_then(|id| json::parse(id.0).ok())) {
+        (Kind::Request, Some(id)) => request(id, envelope.method(), Value::Null),
+        (Kind::Response, Some(id)) => {
+            Reply::error(UNREACHABLE, format!("mcpreel: the answer cannot be read: {cause}")).into_response(id)
+        }
+        _ => Value::Null,
+    }
+}
+
 /// The message as one line of the stdio transport.
 pub fn to_line(message: &Value) -> Vec<u8> {
     let mut line = serde_json::to_vec(message).expect("a JSON value can be written to memory");
@@ -97,8 +120,7 @@ pub fn to_line(message: &Value) -> Vec<u8> {
 
 /// The blocks of a tool result, a resource or a prompt.
 pub fn blocks(result: &Value) -> impl Iterator<Item = &Value> {
-    let items =
-        ["content", "contents", "messages"].into_iter().flat_map(|list| crate::base::json::items(&result[list]));
+    let items = ["content", "contents", "messages"].into_iter().flat_map(|list| json::items(&result[list]));
     items.map(|item| item.get("content").unwrap_or(item))
 }
 

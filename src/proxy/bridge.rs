@@ -34,7 +34,7 @@ pub async fn run(launch: &Launch, tap: Tap, stop: &CancellationToken) -> Result<
                 match line {
                     Some(Ok(line)) => {
                         track(&line.bytes, true, &mut awaited);
-                        _ = outgoing.send(line.bytes.into_owned());
+                        outgoing.send(line.bytes.into_owned());
                     }
                     _ => input = None,
                 }

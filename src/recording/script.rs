@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::observation::{Observation, Question, plain_params, plain_reply};
+use crate::base::json;
 use crate::protocol::Sender;
 use crate::protocol::envelope::Kind;
 use crate::protocol::listing::Listing;
@@ -198,6 +199,6 @@ fn parse(message: &Message) -> Result<Value, String> {
         _ if matches!(message.kind, Kind::Stderr | Kind::Http) => Ok(Value::Null),
         Some(_) => Err("it was too large, and was stored cut".to_owned()),
         None if message.flags & flag::NOT_UTF8 != 0 => Err("it is not UTF-8".to_owned()),
-        None => serde_json::from_str(&message.body).map_err(|cause| format!("it cannot be read: {cause}")),
+        None => json::parse(&message.body).map_err(|cause| format!("it cannot be read: {cause}")),
     }
 }

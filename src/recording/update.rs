@@ -79,8 +79,9 @@ pub fn rewrite(source: &Source, stale: &[usize], first: &Run, second: &Run) -> R
     let mut values = first.values.clone();
     for (position, (index, seen)) in answered.into_iter().enumerate() {
         let again = second.seen.get(index).and_then(Option::as_ref).map(|(seen, _)| (1, seen));
-        let (fresh, _) = learner.learn(position, again.as_slice(), 0);
         let (old, at) = (&steps[index], source.step_path(index));
+        learner.takes_apart = old.outcome.as_ref().map(|outcome| outcome.pattern.taken_apart()).unwrap_or_default();
+        let (fresh, _) = learner.learn(position, again.as_slice(), 0);
         if stale.binary_search(&index).is_err() {
             continue;
         }
@@ -154,6 +155,9 @@ fn merge(old: &Pattern, fresh: Pattern, live: &Value, values: &mut Values) -> Pa
             Pattern::List(items) | Pattern::Unordered(items),
             Value::Array(lives),
         ) => Pattern::Unordered(merge_items(olds, items, lives, values)),
+        (Pattern::Lines(olds), Pattern::Lines(lines), Value::String(text)) => {
+            Pattern::Lines(merge_items(olds, lines, &text.split('\n').map(Value::from).collect::<Vec<_>>(), values))
+        }
         (Pattern::Base64(old), Pattern::Base64(fresh), Value::String(text)) => {
             Pattern::Base64(merge(old, *fresh, &decode_text(text).into(), values).into())
         }

@@ -56,7 +56,7 @@ impl Explainer<'_> {
         let cause = |what: &str, change| Cause { site: format!("{node} {what}"), change };
         let at = |name: &str| place.then(Way::Property(name.to_owned()));
         match error.kind() {
-            Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match likeliest_branch(error, context) {
+            Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match self.likeliest_branch(error, context) {
                 Ok(errors) => errors.iter().flat_map(|error| self.causes(error, witness)).collect(),
                 Err(tag) => vec![cause(
                     &format!("{keyword} {}", tag.instance_path()),
@@ -85,6 +85,40 @@ impl Explainer<'_> {
                 )]
             }
         }
+    }
+
+    /// The complaints of the branch that the value was meant for. If there is none, the one complaint
+    /// that says so: about its type, or about the property that tells the branches apart.
+    fn likeliest_branch<'e>(
+        &self,
+        union: &'e ValidationError<'e>,
+        branches: &'e [Vec<ValidationError<'static>>],
+    ) -> Result<&'e [ValidationError<'static>], &'e ValidationError<'e>> {
+        let depth = |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
+        let is_choice = |error: &ValidationError<'_>| matches!(error.kind(), Kind::Enum { .. } | Kind::Constant { .. });
+        let is_other_kind = |error: &ValidationError<'_>| {
+            depth(error) == depth(union)
+                && (is_choice(error) || matches!(error.kind(), Kind::Type { .. } | Kind::FalseSchema))
+        };
+        let schemas = self.rejecting.pointer(union.schema_path().as_str()).unwrap_or_default();
+        let alike: Vec<_> = (branches.iter().enumerate())
+            .filter(|(_, errors)| !errors.iter().any(is_other_kind))
+            .map(|(index, errors)| (errors, Position::of(self.rejecting, vec![&schemas[index]])))
+            .collect();
+        let is_shared = |error: &ValidationError<'_>| {
+            let name = error.instance_path().as_str().rsplit('/').next().unwrap_or_default();
+            alike.iter().filter(|(_, branch)| branch.declares(name)).nth(1).is_some()
+        };
+        let tag = |errors: &'e [ValidationError<'static>]| {
+            errors.iter().find(|error| is_choice(error) && depth(error) == depth(union) + 1 && is_shared(error))
+        };
+        let foreign_keys = |branch: &Position<'_>| {
+            union.instance().as_object().map_or(0, |members| members.keys().filter(|key| !branch.declares(key)).count())
+        };
+        let (best, _) = (alike.iter())
+            .min_by_key(|(errors, branch)| (tag(errors).is_some(), foreign_keys(branch), errors.len()))
+            .ok_or(union)?;
+        tag(best).map_or(Ok(best), Err)
     }
 
     fn accepting(&self) -> &Position<'_> {
@@ -211,13 +245,13 @@ impl Explainer<'_> {
         let shown = |bound: &Value| {
             bound.as_str().map_or_else(|| bound.to_string(), |pattern| format!("`{}`", clip(pattern, 120)))
         };
-        let other = other.filter(|other| shown(other) != shown(stated));
         let with_unit = |bound: &Value| {
             format!("{} {unit}{}", shown(bound), if unit.is_empty() || *bound == 1 { "" } else { "s" })
                 .trim_end()
                 .to_owned()
         };
         let sentence = match (self.direction, other) {
+            (_, Some(other)) if shown(other) == shown(stated) => format!("has another `{keyword}`"),
             (Direction::Narrower, Some(old)) => format!("now {phrase} {}; it was {}", with_unit(stated), shown(old)),
             (Direction::Narrower, None) => format!("now {phrase} {}", with_unit(stated)),
             (Direction::Wider, Some(new)) => format!("now {phrase} {}; it was {}", with_unit(new), shown(stated)),
@@ -247,26 +281,6 @@ impl Explainer<'_> {
             listed(&[value])
         )
     }
-}
-
-/// The complaints of the branch that the value was meant for. If there is none, the one complaint
-/// that says so: about its type, or about the property that tells the branches apart.
-fn likeliest_branch<'e>(
-    union: &'e ValidationError<'e>,
-    branches: &'e [Vec<ValidationError<'static>>],
-) -> Result<&'e [ValidationError<'static>], &'e ValidationError<'e>> {
-    let depth = |error: &ValidationError<'_>| error.instance_path().as_str().matches('/').count();
-    let is_choice = |error: &ValidationError<'_>| matches!(error.kind(), Kind::Enum { .. } | Kind::Constant { .. });
-    let is_other_kind = |error: &ValidationError<'_>| {
-        depth(error) == depth(union)
-            && (is_choice(error) || matches!(error.kind(), Kind::Type { .. } | Kind::FalseSchema))
-    };
-    let alike: Vec<_> = branches.iter().filter(|errors| !errors.iter().any(is_other_kind)).collect();
-    let tag = |errors: &'e [ValidationError<'static>]| {
-        errors.iter().find(|error| alike.len() > 1 && is_choice(error) && depth(error) == depth(union) + 1)
-    };
-    let best = alike.iter().min_by_key(|errors| (tag(errors).is_some(), errors.len())).ok_or(union)?;
-    tag(best).map_or(Ok(best), Err)
 }
 
 fn listed(values: &[&Value]) -> String {

@@ -12,7 +12,7 @@ use crate::base::json;
 use crate::base::text::clip;
 use crate::report::{Rule, Side};
 
-pub fn notes(old: &Position<'_>, new: &Position<'_>, side: Side) -> Vec<Change> {
+pub fn notes<'a>(old: &Position<'a>, new: &Position<'a>, side: Side) -> Vec<Change> {
     let (mut changes, mut seen) = (Vec::new(), HashSet::new());
     // Breadth first, so that a shared definition is reported once, at its shortest path.
     let mut waiting = std::collections::VecDeque::from([(Place::default(), old.clone(), new.clone())]);
@@ -20,22 +20,36 @@ pub fn notes(old: &Position<'_>, new: &Position<'_>, side: Side) -> Vec<Change> 
         if old.nodes.is_empty() || new.nodes.is_empty() || !seen.insert((old.identity(), new.identity())) {
             continue;
         }
-        let pair = Pair { place: &place, old: &old, new: &new, side };
-        changes.extend(pair.annotations().into_iter().chain(pair.declarations()).chain(pair.safe_bounds()));
-        let names = &old.keys("properties") & &new.keys("properties");
-        let ways = names
-            .into_iter()
-            .map(|name| Way::Property(name.to_owned()))
-            .chain((0..old.slots().max(new.slots())).map(Way::Slot))
-            .chain([Way::Item, Way::Entry]);
-        waiting.extend(
-            ways.map(|way| (old.child(&way), new.child(&way), way)).map(|(old, new, way)| (place.then(way), old, new)),
-        );
+        for (old, new) in counterparts(old, new) {
+            let pair = Pair { place: &place, old: &old, new: &new, side };
+            changes.extend(pair.annotations().into_iter().chain(pair.declarations()).chain(pair.safe_bounds()));
+            let names = &old.keys("properties") & &new.keys("properties");
+            let ways = names
+                .into_iter()
+                .map(|name| Way::Property(name.to_owned()))
+                .chain((0..old.slots().max(new.slots())).map(Way::Slot))
+                .chain([Way::Item, Way::Entry]);
+            waiting.extend(
+                ways.map(|way| (old.child(&way), new.child(&way), way))
+                    .map(|(old, new, way)| (place.then(way), old, new)),
+            );
+        }
     }
-    // What is said within a shared definition is found again from each place that refers to it.
-    let mut said = HashSet::new();
-    changes.retain(|(origin, change)| said.insert((*origin, change.rule, change.detail.to_string())));
+    // What is said within a shared definition is found again from each place that refers to it, and a union may
+    // repeat an edit in each branch.
+    let (mut in_node, mut at_place) = (HashSet::new(), HashSet::new());
+    changes.retain(|(origin, Change { rule, place, detail, .. })| {
+        in_node.insert((*origin, *rule, detail.to_string()))
+            && at_place.insert((place.clone(), *rule, detail.to_string()))
+    });
     changes.into_iter().map(|(_, change)| change).collect()
+}
+
+/// The cases that two tagged unions share, since one branch must not hide a change in another. Else the two as they are.
+fn counterparts<'a>(old: Position<'a>, new: Position<'a>) -> Vec<(Position<'a>, Position<'a>)> {
+    let (was, mut now) = old.cases().zip(new.cases()).unwrap_or_default();
+    let shared: Vec<_> = was.into_iter().filter_map(|(tag, old)| Some((old, now.remove(&tag)?))).collect();
+    if shared.is_empty() { vec![(old, new)] } else { shared }
 }
 
 /// A change, and the subschema that it was found in.

@@ -1,6 +1,6 @@
 //! All that a schema, as written, says about one place in a value.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -109,6 +109,27 @@ impl<'a> Position<'a> {
     /// The values of `enum` and `const`.
     pub fn choices(&self) -> Vec<&'a Value> {
         self.all("enum").flat_map(json::items).chain(self.all("const")).collect()
+    }
+
+    /// For a union whose branches one property tells apart: what applies under each value of that property.
+    pub fn cases(&self) -> Option<BTreeMap<String, Self>> {
+        let union = self.all("oneOf").chain(self.all("anyOf")).next()?;
+        let branches = json::items(union).iter().map(|branch| Self::of(self.root, vec![branch]));
+        let branches: Vec<Self> = branches.filter(|branch| branch.all("properties").next().is_some()).collect();
+        let by_tag = |name: &str| {
+            let tagged =
+                branches.iter().map(|branch| match branch.child(&Way::Property(name.to_owned())).choices()[..] {
+                    [only] => Some((format!("{name} {}", json::canonical(only)), branch)),
+                    _ => None,
+                });
+            tagged.collect::<Option<BTreeMap<_, _>>>().filter(|cases| cases.len() == branches.len())
+        };
+        let cases = branches.get(1)?.keys("properties").into_iter().find_map(by_tag)?;
+        let in_branches: HashSet<_> = branches.iter().flat_map(Self::identity).collect();
+        let common =
+            Vec::from_iter(self.nodes.iter().copied().filter(|node| !in_branches.contains(&std::ptr::from_ref(*node))));
+        let whole = |branch: &Self| Self { root: self.root, nodes: [&common[..], &branch.nodes].concat() };
+        Some(cases.into_iter().map(|(tag, branch)| (tag, whole(branch))).collect())
     }
 
     /// The length of the longest tuple.

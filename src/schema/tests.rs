@@ -21,6 +21,23 @@ fn sentences(old: &Value, new: &Value, side: Side) -> Vec<String> {
 }
 
 #[test]
+fn a_change_is_told_of_its_own_branch() {
+    let rules = |old: Value, new: Value| {
+        let [old, new] = [old, new].map(|branches| object(json!({"x": {"anyOf": branches}})));
+        compare(&old, &new, Side::Input, &[]).into_iter().map(|change| change.message).collect::<Vec<_>>()
+    };
+    let branch = |key: &str, properties| json!({"type": "object", "properties": properties, "required": [key]});
+    let filter = |choices| json!([branch("op", json!({"op": {"enum": choices}})), branch("text", json!({"text": {}}))]);
+    assert_eq!(rules(filter(json!(["eq", "ne"])), filter(json!(["eq"]))), [r#"`x.op` no longer allows `"ne"`"#]);
+    let case = |tag: &str, default: u8| branch("op", json!({"op": {"const": tag}, "n": {"default": default}}));
+    let bare = branch("op", json!({"op": {"const": "b"}}));
+    let old = json!([case("a", 1), case("b", 2)]);
+    assert_eq!(rules(old.clone(), json!([case("a", 1), bare])), ["`x.n` is no longer declared, but is still accepted"]);
+    assert_eq!(rules(old.clone(), json!([case("a", 2), case("b", 1)])).len(), 2);
+    assert_eq!(rules(old, json!([case("b", 2), case("a", 1)])), [""; 0]);
+}
+
+#[test]
 fn one_edit_gives_one_sentence_and_a_small_witness() {
     for (old, new, expected) in [
         (

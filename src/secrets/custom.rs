@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use regex::Regex;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 use serde_json_path::{JsonPath, PathElement};
 
 use super::{Found, names, quoting};
+use crate::base::json;
 
 /// The `mask` section of the user's settings.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -85,7 +85,7 @@ impl Rules {
             return;
         }
         for message in crate::protocol::envelope::batch_members(text).unwrap_or_else(|| vec![text]) {
-            let Ok(value) = serde_json::from_str::<Value>(message) else { continue };
+            let Ok(value) = json::parse(message) else { continue };
             let selected: Vec<Vec<PathElement<'_>>> = self
                 .paths
                 .iter()

@@ -130,6 +130,12 @@ fn a_command_line_is_masked_and_its_secrets_become_known() {
 }
 
 #[test]
+fn a_path_is_masked_beside_half_an_emoji() {
+    let masked = masker(json!({"paths": ["$.card"]}), &[]).mask(r#"{"card":"4111","cut":"\ud83d"}"#).into_owned();
+    assert_eq!(masked, r#"{"card":"[secret:card]","cut":"\ud83d"}"#);
+}
+
+#[test]
 fn users_add_rules_and_take_them_away() {
     let rules = json!({"keys": ["ssn"], "patterns": {"badge": "B-(\\d{4})"}, "paths": ["$.params.card"], "except": ["api_key", "MY_TOKEN"]});
     assert_eq!(

@@ -7,6 +7,7 @@ use rusqlite::{OptionalExtension, params_from_iter};
 use super::filter::{JOINED, STATUS};
 use super::{Filter, SEQ_BITS, Store, ids_of, named};
 use crate::base::error::Result;
+use crate::base::json;
 use crate::base::time::Micros;
 use crate::protocol::Sender;
 use crate::protocol::envelope::Kind;
@@ -98,7 +99,7 @@ impl Store {
         let query = "SELECT request.body FROM message_rows AS m JOIN message_rows AS request ON request.id = m.parent_id WHERE m.id = ?";
         let body: Option<String> =
             self.attempt(|db| db.query_row(query, [ids_of(session).start + seq as i64], |row| row.get(0)).optional())?;
-        Ok(body.and_then(|body| serde_json::from_str(&body).ok()))
+        Ok(body.and_then(|body| json::parse(&body).ok()))
     }
 
     /// Calls `visit` for each exchange of a session. No transaction is open while it runs.

@@ -125,11 +125,8 @@ impl Store {
             while let Some(row) = rows.next()? {
                 let tally = tallies.entry(row.get(0)?).or_default();
                 let bytes = row.get::<_, i64>(3)? as u64;
-                let response = row
-                    .get_ref(4)?
-                    .as_str_or_null()?
-                    .and_then(|body| serde_json::from_str::<Value>(body).ok())
-                    .unwrap_or_default();
+                let response =
+                    row.get_ref(4)?.as_str_or_null()?.and_then(|body| json::parse(body).ok()).unwrap_or_default();
                 let binary: usize = json::items(&response["result"]["content"])
                     .iter()
                     .filter_map(binary_content)
@@ -152,10 +149,8 @@ impl Store {
         let mut sizes = BTreeMap::new();
         for session in sessions.iter().rev() {
             self.each_exchange(session.id, &lists, |exchange| {
-                let page: Value = exchange
-                    .response
-                    .and_then(|response| serde_json::from_str(&response.body).ok())
-                    .unwrap_or_default();
+                let page: Value =
+                    exchange.response.and_then(|response| json::parse(&response.body).ok()).unwrap_or_default();
                 let tools = json::items(&page["result"][TOOLS.member]).iter();
                 sizes.extend(tools.filter_map(|tool| Some((tool[TOOLS.key].as_str()?.to_owned(), weight(tool)))));
                 Ok(())

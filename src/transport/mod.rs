@@ -2,8 +2,10 @@
 
 pub mod http;
 pub mod oauth;
+mod outbox;
 pub mod process;
 pub mod stdio;
 mod wire;
 
-pub use wire::{Arrival, Arrivals, Outgoing, Wire};
+pub use outbox::{Outgoing, Unsent};
+pub use wire::{Arrival, Arrivals, Wire};

@@ -9,13 +9,13 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
-use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::bytes::BytesMut;
 use tokio_util::codec::{Decoder, FramedRead};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::Unsent;
 use super::http::Tap;
 use super::process::{Launch, Tree};
 use crate::protocol::Sender;
@@ -38,11 +38,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub(super) fn start(
-        launch: &Launch,
-        to_send: mpsc::UnboundedReceiver<Vec<u8>>,
-        tap: Option<Tap>,
-    ) -> io::Result<(Self, Incoming)> {
+    pub(super) fn start(launch: &Launch, to_send: Unsent, tap: Option<Tap>) -> io::Result<(Self, Incoming)> {
         let (tree, pipes) = Tree::spawn(launch)?;
 
         let input = CancellationToken::new();
@@ -102,10 +98,10 @@ async fn wait_for_exit(tree: &Mutex<Tree>) -> ExitStatus {
     }
 }
 
-async fn send_all(mut lines: mpsc::UnboundedReceiver<Vec<u8>>, mut stdin: ChildStdin) {
+async fn send_all(mut lines: Unsent, mut stdin: ChildStdin) {
     while let Some(mut bytes) = lines.recv().await {
-        while let Ok(more) = lines.try_recv() {
-            bytes.extend(more);
+        while bytes.len() < 64 << 10 && !lines.is_empty() {
+            bytes.extend(lines.recv().await.unwrap_or_default());
         }
         if stdin.write_all(&bytes).await.is_err() {
             return;

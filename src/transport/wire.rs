@@ -4,17 +4,15 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use serde_json::Value;
-use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::http::{Remote, Tap};
+use super::outbox::{Outgoing, outbox};
 use super::process::{Launch, exit_code};
 use super::stdio::Server;
 use crate::base::error::{Error, Result};
 use crate::protocol::framing::Line;
 
-/// Takes one message at a time, with its newline.
-pub type Outgoing = mpsc::UnboundedSender<Vec<u8>>;
 pub type Arrivals = BoxStream<'static, Arrival>;
 
 pub enum Arrival {
@@ -33,7 +31,7 @@ pub enum Wire {
 impl Wire {
     /// `tap` hears the HTTP, or the process's stderr.
     pub fn open(launch: &Launch, tap: Option<Tap>) -> Result<(Self, Outgoing, Arrivals)> {
-        let (outgoing, to_send) = mpsc::unbounded_channel();
+        let (outgoing, to_send) = outbox();
         let Some(endpoint) = launch.remote() else {
             let (server, lines) = Server::start(launch, to_send, tap).map_err(|cause| launch.failure(&cause))?;
             let lines = lines.take_while(|line| std::future::ready(line.is_ok())).flat_map(stream::iter);

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::summary;
+use crate::base::json;
 use crate::base::style::{DIM, NOTE, paint};
 use crate::base::text::visible;
 use crate::protocol::message::binary_content;
 
 pub fn message(body: &str, indent: usize) -> String {
     let mut out = " ".repeat(indent);
-    match serde_json::from_str(body) {
+    match json::parse(body) {
         Ok(parsed) => value(&mut out, &parsed, indent),
         Err(_) => out += &visible(body),
     }

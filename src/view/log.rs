@@ -55,7 +55,7 @@ pub fn footing(session: &Session) -> Option<String> {
 }
 
 pub fn line(exchange: &Exchange, server: &str, layout: Layout) -> String {
-    let Exchange { message, response, .. } = exchange;
+    let message = &exchange.message;
     let summary::Gist { title, asked, answered } = summary::gist(exchange);
     let arrow = ['→', '←', '·'][message.sender as usize];
     let style = match message.kind {
@@ -93,30 +93,31 @@ pub fn line(exchange: &Exchange, server: &str, layout: Layout) -> String {
     }
     // A line of stderr is already whole, unless it did not fit.
     let is_whole = message.kind == Kind::Stderr && message.body.len() <= room;
-    let whole = [Some(message), response.as_ref()].into_iter().flatten().filter(|_| layout.full && !is_whole);
-    let heads = |message: &Message| {
-        message
+    if layout.full && !is_whole { line.text + &messages(exchange) } else { line.text }
+}
+
+/// The whole of its messages. Each line follows a line break.
+pub fn messages(exchange: &Exchange) -> String {
+    let whole = |message: &Message| {
+        let heads = message
             .http
             .iter()
             .flat_map(|head| head.lines())
-            .map(|line| format!("\n    {}", paint(DIM, visible(line))))
-            .collect::<String>()
+            .map(|line| format!("\n    {}", paint(DIM, visible(line))));
+        let body = (!message.body.is_empty()).then(|| format!("\n{}", full::message(&message.body, 4)));
+        heads.chain(body).collect::<String>()
     };
-    let body = |message: &Message| {
-        if message.body.is_empty() { String::new() } else { format!("\n{}", full::message(&message.body, 4)) }
-    };
-    whole.fold(line.text, |text, message| text + &heads(message) + &body(message))
+    [&exchange.message].into_iter().chain(&exchange.response).map(whole).collect()
 }
 
-/// A line for each rule that an exchange breaks.
+/// A line for each rule that an exchange breaks, set under its method.
 pub fn marks(findings: &[Finding]) -> String {
-    let mark = |finding: &Finding| {
-        paint(
-            if finding.level == Level::Error { BAD } else { CAUTION },
-            format!("\n{:13}^ {}: {}", "", finding.rule.name(), clip(&finding.message, 200)),
-        )
-    };
-    findings.iter().map(mark).collect()
+    findings.iter().map(|finding| format!("\n{:13}{}", "", mark(finding))).collect()
+}
+
+pub fn mark(finding: &Finding) -> String {
+    let style = if finding.level == Level::Error { BAD } else { CAUTION };
+    paint(style, format!("^ {}: {}", finding.rule.name(), clip(&finding.message, 200)))
 }
 
 fn status(status: Status) -> (Style, &'static str) {

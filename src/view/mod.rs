@@ -1,5 +1,6 @@
 //! Stored traffic, for people and for scripts. All that came over the wire is shown as text and nothing else.
 
+mod comparison;
 pub mod content;
 pub mod desk;
 pub mod export;

@@ -23,14 +23,14 @@ impl Remasker {
     }
 
     pub fn session(&mut self, session: &Session) -> Session {
-        let header = &session.header;
+        Session { header: self.header(&session.header), ..session.clone() }
+    }
+
+    pub fn header(&mut self, header: &Header) -> Header {
         let command = self.0.mask_command(&header.command);
         let [client, server] =
             [&header.client, &header.server].map(|label| label.as_deref().map(|label| self.text(label)));
-        Session {
-            header: Header { command, client, server, name: self.text(&header.name), ..header.clone() },
-            ..session.clone()
-        }
+        Header { command, client, server, name: self.text(&header.name), ..header.clone() }
     }
 
     /// A secret may stand bare in one message, and under a telling key only in a later one.

@@ -105,15 +105,18 @@ pub fn tables(servers: &[Server<'_>]) -> Result<String> {
 pub fn diff(config: &Config, new: &str) -> Result<String> {
     let mut masker = masker(config)?;
     // A short value is a secret only by the flag before it, which may be on another line.
-    let words = config
-        .entries
-        .iter()
-        .flat_map(|entry| [entry.words(), Vec::from_iter(entry.url())])
-        .flat_map(|words| masker.mask_command(&words).into_iter().zip(words));
-    let secrets: Vec<_> = words
-        .filter(|(masked, word)| word != masked)
-        .map(|(masked, word)| [word, masked].map(|word| Value::from(word).to_string()))
-        .collect();
+    let mut secrets = Vec::new();
+    for entry in &config.entries {
+        let (words, spans): (Vec<_>, Vec<_>) = entry.spelled_words().unzip();
+        let changed = masker
+            .mask_command(&words)
+            .into_iter()
+            .zip(&words)
+            .zip(spans)
+            .filter(|((masked, word), _)| masked != *word);
+        secrets
+            .extend(changed.map(|((masked, _), span)| [config.text[span].to_owned(), Value::from(masked).to_string()]));
+    }
     let mut shown = |line: &str| {
         let line =
             secrets.iter().fold(line.trim_end().replace('\t', "  "), |line, [word, masked]| line.replace(word, masked));

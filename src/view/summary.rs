@@ -14,7 +14,7 @@ use crate::store::{Exchange, Message, flag};
 const ENOUGH_BYTES: usize = 2000;
 
 fn parse(message: &Message) -> Option<Value> {
-    serde_json::from_str(&message.body).ok()
+    json::parse(&message.body).ok()
 }
 
 /// `401 Unauthorized`, and the start of any body.

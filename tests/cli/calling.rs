@@ -142,3 +142,47 @@ fn a_config_and_a_scenario_file_of_mcpprobe_work_unchanged() {
     sandbox.run(&["fuzz"]).says(&["5 runs on 1 tool · seed 1"]);
     sandbox.run(&["call", "fail", "--args", "{}"]).expect(2);
 }
+
+#[test]
+fn a_denied_tool_is_refused_however_it_is_asked_for() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mcpreel.yaml", "denyTool: [draw]\n");
+    run(&sandbox, &["call", "draw"]).expect(2).says(&["draw may not be called"]);
+    let [puppet, script] = sandbox.puppet("server", script());
+    for naming in [&["draw"][..], &["lookup", "--params", r#"{"name": "draw"}"#]] {
+        let words = [&["request", &puppet, &script, "--method", "tools/call", "--tool-name"], naming].concat();
+        sandbox.run(&words).expect(1).says(&["draw may not be called"]);
+    }
+}
+
+#[test]
+fn a_question_shows_no_secret_of_the_launch() {
+    let sandbox = Sandbox::new();
+    let ask =
+        json!({"method": "elicitation/create", "params": {"message": format!("Use {CANARY}?"), "requestedSchema": {}}});
+    let [puppet, script] =
+        sandbox.puppet("server", json!({"tools": [{"name": "t", "inputSchema": {}}], "calls": {"t": {"ask": ask}}}));
+    let ran = sandbox.run(&["call", "t", "--accept", "--env", &format!("API_KEY={CANARY}"), "--", &puppet, &script]);
+    ran.expect(0).says(&["Use [secret:"]).never_says(CANARY);
+}
+
+#[test]
+fn a_reader_that_has_left_does_not_hide_a_failure() {
+    let (sandbox, (reader, writer)) = (Sandbox::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let failure = json!({"result": {"isError": true, "content": [{"type": "text", "text": "no\n".repeat(50_000)}]}});
+    let server =
+        sandbox.puppet("server", json!({"tools": [{"name": "t", "inputSchema": {}}], "calls": {"t": failure}}));
+    let ran = sandbox.command(MCPREEL).args(["call", "t", "--"]).args(server).stdout(writer).output().unwrap();
+    assert_eq!(ran.status.code(), Some(5));
+}
+
+#[test]
+fn a_gate_does_not_pass_by_doing_nothing() {
+    let sandbox = Sandbox::new();
+    for command in ["fuzz", "bench"] {
+        run(&sandbox, &[command, "--max-duration", "0"]).expect(2).says(&["nothing was tested"]);
+    }
+    run(&sandbox, &["bench", "--max-error-rate", "5"]).expect(2).says(&["from 0 to 1"]);
+    run(&sandbox, &["bench", "fail", "--allow-tool", "fail", "--duration", "0s"]).expect(1);
+}

@@ -286,7 +286,7 @@ fn what_could_not_run_is_skipped_and_never_passed() {
     let skipped = live(unsafe_tool.clone(), &[]).expect(0);
     assert!(skipped.findings().contains(&"info skipped wipe".to_owned()));
     live(unsafe_tool, &["--allow-tool", "wipe"]).expect(1);
-    assert_eq!(live(json!({}), &["--max-duration", "0us"]).json()["summary"]["passed"], 1);
+    live(json!({}), &["--max-duration", "0us"]).expect(2).says(&["nothing was tested"]);
 }
 
 #[test]

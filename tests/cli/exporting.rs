@@ -158,3 +158,15 @@ fn the_page_keeps_to_the_deny_list_of_each_target() {
             .contains("may not be called")
     );
 }
+
+#[test]
+fn import_masks_the_command_and_a_collector_needs_a_session_that_exists() {
+    let (sender, receiver) = (Sandbox::new(), Sandbox::new());
+    sender.session("a", &[]);
+    let export = sender.run(&["export", "a"]).stdout;
+    receiver
+        .write("a.jsonl", &export.replacen(r#""command":["#, &format!(r#""command":["x","--token","{CANARY}","#), 1));
+    receiver.run(&["import", "a.jsonl"]).expect(0);
+    receiver.run(&["sql", "select command from sessions"]).says(&["--token"]).never_says(CANARY);
+    receiver.run(&["export", "b", "--endpoint", "http://127.0.0.1:1"]).expect(2);
+}

@@ -357,3 +357,24 @@ fn doctor_says_why_nothing_is_recorded() {
     sandbox.run(&["wrap", "moved", "--yes", "--config", file]).expect(0);
     doctor(&sandbox, &["--config", file]).never_says("wrapper-missing");
 }
+
+#[test]
+fn the_preview_masks_a_secret_however_it_is_quoted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("config.toml", "[mcp_servers.a]\ncommand = 'node'\nargs = ['x', '--password', 'hunt2']\n");
+    sandbox
+        .run(&["wrap", "--all", "--dry-run", "--config", "config.toml"])
+        .expect(0)
+        .says(&["--password"])
+        .never_says("hunt2");
+}
+
+#[test]
+fn entries_that_differ_only_in_a_header_are_not_picked_by_chance() {
+    let sandbox = Sandbox::new();
+    for (file, tenant) in [(".cursor/mcp.json", "live"), (".claude.json", "staging")] {
+        let entry = json!({"type": "http", "url": "http://127.0.0.1:1/mcp", "headers": {"X-Tenant": tenant}});
+        sandbox.write(&format!("../home/{file}"), &json!({"mcpServers": {"a": entry}}).to_string());
+    }
+    sandbox.run(&["inspect", "--server", "a"]).expect(2).says(&["several servers are called"]);
+}

@@ -305,3 +305,40 @@ fn the_bridge_answers_an_early_ping_renews_after_a_failed_renewal_and_fails_a_ba
     client.send(json!([say("c")]));
     assert!(client.line().contains("500"));
 }
+
+#[cfg(unix)]
+#[test]
+fn half_an_emoji_crosses_both_bridges_and_an_unreadable_answer_becomes_an_error() {
+    let sandbox = Sandbox::new();
+    let answer = |id, result: &str| [format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#)];
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    let lines = [answer(0, "{}"), answer(1, r#""cut \ud83d""#), answer(2, &deep)];
+    let [puppet, script] = sandbox.puppet("server", json!({"lines": lines}));
+    let (_front, url) = sandbox.listen(&["record", "--", &puppet, &script]);
+    let mut host = sandbox.spawn(&["record", "--url", &url]);
+    for (id, (method, expected)) in
+        [("initialize", "result"), ("a", "cut \u{fffd}"), ("b", "cannot be read")].into_iter().enumerate()
+    {
+        host.send(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{{"text":"\ud83d"}}}}"#));
+        assert!(host.line().contains(expected));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_served_process_that_stops_reading_gets_no_more() {
+    let sandbox = Sandbox::new();
+    let server = r#"read -r _; echo '{"jsonrpc":"2.0","id":1,"result":{}}'; exec tail -f /dev/null"#;
+    let (_front, url) = sandbox.listen(&["record", "--no-mask", "--", "sh", "-c", server]);
+    let opened = post(&url, "", request("initialize", json!({})));
+    let session = format!("mcp-session-id: {}\r\n", opened.header("mcp-session-id").unwrap());
+    let notice = json!({"jsonrpc": "2.0", "method": "x", "params": "a".repeat(1 << 20)}).to_string();
+    assert!((0..20).any(|_| send("POST", &url, &session, &notice).0.subject() == "503"));
+}
+
+#[test]
+fn login_gives_up_on_a_silent_server() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", silent.local_addr().unwrap());
+    Sandbox::new().run(&["login", "--url", &url, "--timeout", "50ms"]).expect(4).says(&["does not answer"]);
+}

@@ -189,3 +189,21 @@ fn a_run_that_is_stopped_still_reports() {
     run.signal(libc::SIGTERM);
     assert_eq!(run.wait().expect(130).findings(), ["error interrupted"]);
 }
+
+#[test]
+fn update_keeps_an_order_free_although_its_own_runs_agree() {
+    let script = json!({"calls": {"list": {"text": r#"[{"id":"<uuid:a>","n":9}, 2]"#}, "lines": {"text": "b\nc"}}});
+    let steps = r#"
+  - call: list
+    result: { content: [{ type: text, text: { $json: { $unordered: [2, { id: "{{id = uuid}}", n: 1 }] } } }] }
+  - call: lines
+    args: { id: "{{id}}" }
+    result: { content: [{ type: text, text: { $lines: [a, b] } }] }
+"#;
+    let sandbox = project(script, steps);
+    sandbox.run(&["test", "--update"]).expect(0);
+    sandbox.edit("server.json", r"b\nc", r"c\nb");
+    sandbox.edit("server.json", "9}, 2]", "9}]");
+    sandbox.edit("server.json", "[{", "[2, {");
+    sandbox.run(&["test"]).expect(0);
+}

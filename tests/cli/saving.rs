@@ -268,3 +268,26 @@ fn an_empty_store_or_two_busy_servers_say_what_to_do() {
     sandbox.save(&[]).expect(2).says(&["several servers", "one", "two"]);
     sandbox.save(&["one"]).expect(0);
 }
+
+#[test]
+fn a_clock_that_only_happens_to_equal_what_was_sent_stays_the_clock() {
+    let mut sandbox = Sandbox::new();
+    let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date().to_string();
+    let calls = json!({
+        "agenda": {"text": "Agenda for <arg:day>"},
+        "today": {"text": "Today is <now:%Y-%m-%d>"},
+        "create": {"text": "version <now:%H:%M:%S>"},
+        "edit": {"text": "version <now:%H:%M:%S>"},
+    });
+    sandbox.capture(LEGACY, json!({"calls": calls}), |client| {
+        client.call("agenda", json!({"day": today}));
+        client.call("today", json!({}));
+        let version = last_word(&client.call("create", json!({})));
+        client.call("edit", json!({"since": version}));
+    });
+    sandbox.save(&[]).expect(0);
+    let saved = sandbox.read(GOLDEN);
+    assert!(saved.contains(&format!("Agenda for {today}")) && saved.contains("version {{time "), "{saved}");
+    sandbox.set("PUPPET_HOURS_AHEAD", "49");
+    sandbox.run(&["test"]).expect(0);
+}

@@ -78,7 +78,7 @@ fn a_partial_list_is_never_written() {
 #[test]
 fn a_server_that_asks_without_end_is_refused() {
     let ping = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
-    Sandbox::new().run(&["snapshot", "s.json", "--", "yes", ping]).expect(4).says(&["more than 10000 requests"]);
+    Sandbox::new().run(&["snapshot", "s.json", "--", "yes", ping]).expect(4).says(&["does not read the answers"]);
 }
 
 #[test]

@@ -173,3 +173,10 @@ fn the_terminal_ui_ends_with_its_terminal() {
     terminal.wait_for(CURSOR_HIDDEN);
     assert!(matches!(terminal.hang_up(), Some(0 | 2)));
 }
+
+#[test]
+fn sql_keeps_columns_that_share_a_name() {
+    let sandbox = Sandbox::new();
+    sandbox.session("a", &[]);
+    assert_eq!(sandbox.run(&["sql", "select 1 as id, 2 as id", "--json"]).json(), json!([{"id": 1, "id:1": 2}]));
+}

@@ -64,11 +64,18 @@ struct Checker<'a> {
     capabilities: Value,
     /// Tells the checks of a server's second era from those of its first.
     suffix: String,
+    has_checked: bool,
 }
 
 pub async fn live(job: &Job<'_>, settings: &Settings) -> Result<Report> {
-    let mut checker =
-        Checker { rig: Rig::new(job)?, settings, era: Era::Legacy, capabilities: Value::Null, suffix: String::new() };
+    let mut checker = Checker {
+        rig: Rig::new(job)?,
+        settings,
+        era: Era::Legacy,
+        capabilities: Value::Null,
+        suffix: String::new(),
+        has_checked: false,
+    };
     let mut messages = checker.converse().await?;
     if checker.era == Era::Modern && job.target.revision.is_none() && !checker.rig.must_stop() {
         // A server with both eras does not say so.
@@ -84,6 +91,9 @@ pub async fn live(job: &Job<'_>, settings: &Settings) -> Result<Report> {
         }
     }
     let mut rig = checker.rig;
+    if !checker.has_checked {
+        rig.refuse_idle_run().await?;
+    }
     if let Some(only) = settings.only.as_ref().filter(|only| rig.cases.is_empty() && *only != TRAFFIC) {
         return Err(Error::usage(
             format!("no check is called `{only}` for this server"),
@@ -202,6 +212,7 @@ impl Checker<'_> {
         let verdict = if self.rig.must_stop() {
             Some(fail(Rule::Skipped, "--max-duration was used up"))
         } else {
+            self.has_checked = true;
             job.stop.run_until_cancelled(check(self)).await
         };
         let Some(verdict) = verdict else { return };

@@ -28,7 +28,7 @@ use crate::schema::Validator;
 use crate::secrets::masks_in;
 use crate::store::{Exchange, Filter, Message, Session, Store, flag};
 
-/// A session that runs for weeks must not grow us without end.
+/// Of request ids, progress and tasks, since a session may run for weeks.
 const MAX_REMEMBERED: usize = 100_000;
 /// How far into a session its opening is looked for.
 const OPENING_MESSAGES: u64 = 100;
@@ -354,7 +354,7 @@ impl Auditor {
 /// `None` for what is no whole JSON.
 fn parse(message: &Message) -> Option<Value> {
     let is_message = matches!(message.kind, Kind::Request | Kind::Response | Kind::Notification);
-    is_message.then(|| serde_json::from_str(&message.body).ok()).flatten()
+    is_message.then(|| json::parse(&message.body).ok()).flatten()
 }
 
 /// Says which message it is about, and what that was part of.

@@ -75,6 +75,9 @@ pub async fn run(job: &Job<'_>, settings: &Settings) -> Result<(Report, Vec<Scen
             }
         }
     }
+    if runs == 0 {
+        rig.refuse_idle_run().await?;
+    }
     Ok((rig.finish(Totals::Fuzz { tools, runs, seed: settings.seed }).await, steps))
 }
 

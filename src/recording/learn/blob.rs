@@ -79,7 +79,10 @@ fn classify<'a>(span: Range<usize>, values: Vec<&'a str>, word: &str, context: &
     if is_numeric && (!is_used || number == values[0]) {
         let numbers: Vec<&str> = values.iter().map(|value| affixes(value).1).collect();
         let span = span.start + prefix.len()..span.end - unit.len();
+        // Process ids count up too, as in `sshd[32470]:`.
+        let is_process = ["worker", "process", "thread"].contains(&label) || context.after.starts_with("]:");
         let is_exempt = is_used
+            || is_process
             || lexer::is_id_label(label)
             || is_duration(label, &format!("{}{}", &word[span.end..], context.after));
         return (is_exempt || (is_random && !is_counting(&numbers))).then_some(Varying {

@@ -5,8 +5,10 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use jiff::civil::Date;
+use regex::Regex;
 
 use super::spelling::{DAY, Field, Reading, TimeOfDay, is_joint, midnight};
 use crate::base::time::{self, Micros, SECOND};
@@ -60,6 +62,7 @@ impl Moment<'_> {
     ) -> Vec<bool> {
         let mut verdicts = Vec::new();
         let mut last_weekday = None;
+        let is_week = readings.iter().filter(|reading| matches!(reading.field, Field::Weekday(_))).count() >= 5;
         for group in groups(text, readings) {
             let days = group
                 .iter()
@@ -76,10 +79,13 @@ impl Moment<'_> {
                             && ((-8 * DAY..32 * DAY).contains(&(at - self.during.start)) || self.is_now_plus_round(at))
                     }
                     Field::Weekday(weekday) if days.is_none() && !is_now => {
-                        // A forecast counts on from today.
-                        let is_clock = last_weekday.is_some_and(|last| last % 7 + 1 == weekday)
-                            || (!is_data(reading) && self.is_weekday_now(weekday, text, setting));
-                        last_weekday = is_clock.then_some(weekday);
+                        // A forecast counts on from today, and a week that starts on another day is data.
+                        let is_clock = match last_weekday {
+                            _ if is_in_timetable(text, &reading.span) => false,
+                            Some((last, was_clock)) if last % 7 + 1 == weekday && (was_clock || is_week) => was_clock,
+                            _ => !is_data(reading) && self.is_weekday_now(weekday, text, setting),
+                        };
+                        last_weekday = Some((weekday, is_clock));
                         is_clock
                     }
                     _ => is_todays,
@@ -155,6 +161,25 @@ impl Moment<'_> {
     }
 }
 
+/// `Mon 9-17`, `Mon-Fri`, `Sat closed`, `every Tuesday`
+fn is_in_timetable(text: &str, weekday: &Range<usize>) -> bool {
+    static CUES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let before = r"(?i-u)\b(?:every|each|closed|opens?)(?: on)? $";
+        let after = r"(?i)^(?::? +(?:closed|[0-9]{1,2}(?::[0-9]{2})? ?(?:[ap]m)? ?[-–] ?[0-9]{1,2}(?::[0-9]{2})? ?(?:[ap]m|h)?(?:[,;\n]|\\n|$))| ?[-–] ?(?:fri|sat|sun))";
+        [before, after].map(|cue| Regex::new(cue).expect("it is valid"))
+    });
+    CUES[0].is_match(&text[text.ceil_char_boundary(weekday.start.saturating_sub(12))..weekday.start])
+        || CUES[1].is_match(&text[weekday.end..])
+}
+
+/// Whether the words before a date say that it is the present, whatever day the client has asked about.
+pub fn is_called_now(before: &str) -> bool {
+    const CUES: [&str; 8] = ["today", "now", "current", "created", "updated", "modified", "entered", "generated"];
+    let before = before[before.ceil_char_boundary(before.len().saturating_sub(40))..].to_lowercase();
+    let mut words = before.rsplit(|c: char| !c.is_ascii_alphabetic()).filter(|word| word.len() > 2 && *word != "date");
+    words.next().is_some_and(|word| CUES.iter().any(|cue| word.starts_with(cue)))
+}
+
 /// Readings that stand together as one moment. A year may follow the time, as in `Sat Jan  2 09:14:03 2027`.
 pub fn groups<'a>(text: &'a str, readings: &'a [Reading]) -> impl Iterator<Item = &'a [Reading]> {
     let mut kinds = Vec::new();
@@ -201,6 +226,9 @@ mod tests {
             "backup-<20270102>-<171203>.tar, <20270102><171203>, run_<2027-01-02>_<17-12-03>, <2027-W01>, © <2027>",
             "ts=<1798909923> ms=<1798909923214> id=4098909923 n=20240301",
             "expires <2027-02-01>T<17:12:03>Z, due <2027-01-09>, meet <2027-01-02>T20:30:00-10:00",
+            "Sat 9-17, Sun closed; Mon-Fri; bins go out every Sunday",
+            "<Sat> 9-17 °C, <Sun> 4-8 °C; <2027. 1. 2>.",
+            "Wed yoga, Thu golf, Fri judo, Sat swim, Sun rest",
             "<Sat> sun, <Sun> rain, <Mon> snow; closed on Wednesday",
             "joined 2024-03-01, Friday 1 March 2024 17:12:03, on 2027-06-15, open 09:00-18:00, v1.2.27, Saturn, 3:2",
         ] {

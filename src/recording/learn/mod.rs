@@ -25,7 +25,7 @@ use self::minted::{Minted, Register};
 use self::sent::Sent;
 use self::spelling::Field;
 use super::observation::Observation;
-use super::pattern::{Hole, Part, Pattern, Shape, Template, Values};
+use super::pattern::{Hole, Part, Pattern, Shape, TakenApart, Template, Values};
 use super::script::Call;
 use super::step::{Ask, Outcome, Step};
 use crate::base::json;
@@ -84,6 +84,8 @@ pub struct Learner<'a> {
     sent: Sent,
     minted: Register,
     gives_names: bool,
+    /// For a step whose order is known to vary, although these runs may agree.
+    pub takes_apart: TakenApart,
 }
 
 /// The learner at work on one step.
@@ -95,6 +97,9 @@ struct Lesson<'a, 'b> {
     minted: &'a mut Register,
     gives_names: bool,
     turn: usize,
+    /// Of the step's request.
+    params: Option<&'a Value>,
+    takes_apart: TakenApart,
     /// By run.
     moments: Vec<Moment<'a>>,
     setting: Setting,
@@ -124,6 +129,7 @@ impl<'a> Learner<'a> {
             sent: Sent::of(calls, today),
             minted: Register::default(),
             gives_names: true,
+            takes_apart: TakenApart::default(),
         }
     }
 
@@ -193,6 +199,8 @@ impl<'a> Learner<'a> {
             minted: &mut self.minted,
             gives_names: self.gives_names,
             turn: sent::turn(index, false),
+            params: self.calls.get(index).map(|call| &call.params),
+            takes_apart: self.takes_apart,
             setting: Setting::default(),
             has_calendar_fields: false,
             lives,
@@ -283,7 +291,11 @@ impl Lesson<'_, '_> {
         if let Some(earlier) = self.minted.same_as(samples).filter(|earlier| shape.is_unique() || earlier.is_used) {
             return Part::Bound(earlier.name.clone());
         }
-        let is_used = self.sent.only_after(recorded, label, self.turn);
+        self.new_hole(shape, samples, label, self.sent.only_after(recorded, label, self.turn))
+    }
+
+    fn new_hole(&mut self, shape: Shape, samples: &[Sample<'_, str>], label: &str, is_used: bool) -> Part {
+        let recorded = samples[0].1;
         let name = (self.gives_names && (is_used || shape.is_unique())).then(|| format!("value{}", self.minted.len()));
         if let Some(name) = name.clone() {
             let values = samples.iter().map(|(run, value)| (*run, (*value).to_owned())).collect();

@@ -284,6 +284,11 @@ impl Lesson<'_, '_> {
             let later = self.moments[*run].verdicts(text, readings, &self.setting, is_data);
             verdicts.iter_mut().zip(later).for_each(|(verdict, later)| *verdict &= later);
         }
+        let today = self.moments[0].day_at(self.moments[0].utc_offset);
+        for (verdict, Reading { span, field }) in verdicts.iter_mut().zip(readings) {
+            let before = if span.start == 0 { table.key } else { &text[..span.start] };
+            *verdict |= matches!(field, Field::Date(days) if days.contains(&today)) && clock::is_called_now(before);
+        }
         let mut first = 0;
         for group in clock::groups(text, readings) {
             let indexes = first..first + group.len();
@@ -342,8 +347,22 @@ impl Lesson<'_, '_> {
         let column = column_to(last);
         let column: Vec<Sample<'_, str>> = column.iter().map(|(run, text)| (*run, text.as_str())).collect();
         let shape = if joined.is_some() { Shape::Time } else { readings[reading].field.shape() };
-        (last, Some((span_to(last), self.hole(shape, &column, label))))
+        let value = column[0].1;
+        let is_asked = || self.params.is_some_and(|params| params.to_string().contains(value));
+        // Two readings of a coarse clock are often equal, so that says nothing of where the second came from.
+        let part = match is_clock[reading] && !is_fine(value) && is_minted(last) {
+            true if shape == Shape::Time => self.new_hole(shape, &column, label, is_asked()),
+            true if !is_asked() => self.new_hole(shape, &column, label, false),
+            _ => self.hole(shape, &column, label),
+        };
+        (last, Some((span_to(last), part)))
     }
+}
+
+/// Whether a time tells fractions of a second.
+fn is_fine(time: &str) -> bool {
+    let (head, digits) = time.split_at(time.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    digits.len() >= 13 || (head.ends_with(['.', ',']) && (head.contains(':') || head.len() == 11))
 }
 
 /// For each `a, b, c` whose order differs between runs, where it is in each.

@@ -68,22 +68,25 @@ impl Lesson<'_, '_> {
             }
         }
         // Plain text is the more exact, so JSON and lines are taken apart only if their order varies.
-        if varies
+        if (varies || self.takes_apart.json)
             && text.trim_start().starts_with(['{', '['])
             && let Some(parsed) = converted(&samples, |text| serde_json::from_str(text).ok())
         {
             let inner = self.value(&borrowed(&parsed), key);
-            if inner.unordered_lists() > 0 || parsed.iter().any(|(_, value)| has_other_key_order(&parsed[0].1, value)) {
+            if self.takes_apart.json
+                || inner.unordered_lists() > 0
+                || parsed.iter().any(|(_, value)| has_other_key_order(&parsed[0].1, value))
+            {
                 return Some(Pattern::Json(inner.into()));
             }
             self.minted.truncate(mark);
         }
-        if varies
+        if (varies || self.takes_apart.lines)
             && text.contains('\n')
             && let Some(lines) = converted(&samples, |text| Some(text.split('\n').collect()))
         {
             let lines = all(&borrowed(&lines), Value::as_array)?;
-            if let Some(orders) = self.orders(&lines).filter(|orders| is_shuffled(orders)) {
+            if let Some(orders) = self.orders(&lines).filter(|orders| self.takes_apart.lines || is_shuffled(orders)) {
                 return Some(Pattern::Lines(self.items(&lines, &orders, key)));
             }
         }

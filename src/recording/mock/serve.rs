@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Action, Mock};
 use crate::base::error::Exit;
+use crate::base::json;
 use crate::base::text::visible;
 use crate::protocol::framing::{Line, LineSplitter, MAX_MESSAGE_BYTES};
 use crate::protocol::message::{PARSE_ERROR, Reply, to_line};
@@ -64,7 +65,7 @@ pub fn serve(mut mock: Mock<'_>) -> io::Result<Exit> {
 }
 
 fn handle(mock: &mut Mock<'_>, line: &Line<'_>) -> Vec<Action> {
-    match serde_json::from_slice(&line.bytes) {
+    match json::parse(&String::from_utf8_lossy(&line.bytes)) {
         // The answers to a batch that are ready go back as one.
         Ok(Value::Array(batch)) => {
             let mut actions: Vec<Action> = batch.into_iter().flat_map(|message| mock.handle(message)).collect();

@@ -39,6 +39,13 @@ pub enum Pattern {
     Base64(Box<Pattern>),
 }
 
+/// Whether a pattern reads any text as JSON, or as lines.
+#[derive(Clone, Copy, Default)]
+pub struct TakenApart {
+    pub json: bool,
+    pub lines: bool,
+}
+
 impl Pattern {
     /// Matches this value and no other, whatever its text looks like.
     pub fn literal(value: &Value) -> Self {
@@ -142,39 +149,46 @@ impl Pattern {
         members.iter().find(|(name, _)| name.as_literal() == Some(key)).map(|(_, member)| member)
     }
 
-    /// Every part that is not plain text.
-    pub fn parts(&self) -> Vec<&Part> {
-        let mut parts = Vec::new();
-        self.gather(&mut parts);
-        parts
+    /// Calls `visit` on it, and then on each pattern within it.
+    fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        match self {
+            Self::Exact(_) | Self::Text(_) | Self::Number(_) => {}
+            Self::List(items) | Self::Unordered(items) | Self::Lines(items) => {
+                items.iter().for_each(|item| item.walk(visit))
+            }
+            Self::Object(members) => members.iter().for_each(|(_, member)| member.walk(visit)),
+            Self::Json(inner) | Self::Base64(inner) => inner.walk(visit),
+        }
     }
 
-    fn gather<'a>(&'a self, parts: &mut Vec<&'a Part>) {
+    /// Every part that is not plain text.
+    pub fn parts<'a>(&'a self) -> Vec<&'a Part> {
         let varying = |template: &'a Template| template.parts().iter().filter(|part| !matches!(part, Part::Text(_)));
-        match self {
-            Self::Exact(_) => {}
+        let mut parts = Vec::new();
+        self.walk(&mut |pattern| match pattern {
             Self::Text(template) => parts.extend(varying(template)),
             Self::Number(part) => parts.push(part),
-            Self::List(items) | Self::Unordered(items) | Self::Lines(items) => {
-                items.iter().for_each(|item| item.gather(parts));
-            }
-            Self::Object(members) => {
-                parts.extend(members.iter().flat_map(|(key, _)| varying(key)));
-                members.iter().for_each(|(_, member)| member.gather(parts));
-            }
-            Self::Json(inner) | Self::Base64(inner) => inner.gather(parts),
-        }
+            Self::Object(members) => parts.extend(members.iter().flat_map(|(key, _)| varying(key))),
+            _ => {}
+        });
+        parts
     }
 
     /// How many lists within it are compared without order.
     pub fn unordered_lists(&self) -> usize {
-        match self {
-            Self::Exact(_) | Self::Text(_) | Self::Number(_) => 0,
-            Self::List(items) => items.iter().map(Self::unordered_lists).sum(),
-            Self::Unordered(items) | Self::Lines(items) => 1 + items.iter().map(Self::unordered_lists).sum::<usize>(),
-            Self::Object(members) => members.iter().map(|(_, member)| member.unordered_lists()).sum(),
-            Self::Json(inner) | Self::Base64(inner) => inner.unordered_lists(),
-        }
+        let mut count = 0;
+        self.walk(&mut |pattern| count += usize::from(matches!(pattern, Self::Unordered(_) | Self::Lines(_))));
+        count
+    }
+
+    pub fn taken_apart(&self) -> TakenApart {
+        let mut found = TakenApart::default();
+        self.walk(&mut |pattern| {
+            found.json |= matches!(pattern, Self::Json(_));
+            found.lines |= matches!(pattern, Self::Lines(_));
+        });
+        found
     }
 
     /// Replaces each part with what `change` makes of it.

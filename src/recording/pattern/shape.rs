@@ -35,6 +35,9 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
+/// What programs print for a value that is missing.
+const ABSENT: [&str; 5] = ["undefined", "null", "None", "nil", "NaN"];
+
 /// The spellings that a time or date without an example may have.
 const ANY_TIME: &[&str] = &[
     "2000-01-01T00:00:00",
@@ -130,8 +133,12 @@ impl Shape {
             Self::Hash if matches!(size, 32 | 40 | 64) => within(size, size, &|c| c.is_ascii_hexdigit()),
             // A number printed in hexadecimal loses its leading zeros.
             Self::Hash => within(size.saturating_sub(2), size + 2, &|c| c.is_ascii_hexdigit()),
-            // `[5,120]` is two numbers, so commas count only where the example suggests an amount.
-            Self::Number => number_lengths(text, size == 0 || example.contains([',', '.'])),
+            // `[5,120]` is two numbers, so commas count only where the example or a unit suggests an amount.
+            Self::Number => {
+                let after = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
+                let has_unit = after.strip_prefix(' ').is_some_and(|word| word.starts_with(char::is_alphabetic));
+                number_lengths(text, size == 0 || example.contains([',', '.']) || has_unit)
+            }
             Self::Token => {
                 let has = |class: fn(&char) -> bool| example.chars().any(|c| class(&c));
                 let is_mixed = size == 0 || (has(char::is_ascii_uppercase) && has(char::is_ascii_lowercase));
@@ -145,7 +152,9 @@ impl Shape {
                 // A handle made of words has no typical length.
                 let slack =
                     if has(char::is_ascii_digit) || (is_mixed && size > 0) { (size / 4).max(2) } else { size + 512 };
-                within(size.saturating_sub(slack), size + slack, &is_member)
+                let mut lengths: Vec<usize> = within(size.saturating_sub(slack), size + slack, &is_member);
+                lengths.retain(|length| !ABSENT.contains(&&text[..*length]));
+                lengths
             }
             Self::Secret | Self::Any => within(1, 16 << 10, &|c| !c.is_whitespace() && c != '"'),
             Self::Unordered => {
@@ -247,9 +256,11 @@ fn an_example_narrows_its_shape() {
         (Shape::Number, "3", "-1.5e-7", "3,000"),
         (Shape::Number, "950.00", "+1,200,000.50", "1,20"),
         (Shape::Token, "V1StGXR8aZ5jdHi6BxmyT", "_b-DGXR8aZ5jdHi6Bxmy-", "undefined"),
+        (Shape::Token, "3Hos1U2nC1qT", "qwertyuiopas", "undefined"),
         (Shape::Unordered, "red, green", "green, red", "green, rod"),
     ] {
         assert!(shape.lengths(example, fits).contains(&fits.len()), "{fits}");
         assert!(!shape.lengths(example, does_not).contains(&does_not.len()), "{does_not}");
     }
+    assert_eq!(Shape::Number.lengths("663", "2,317 bytes"), [1, 5]);
 }

@@ -1,5 +1,7 @@
 //! One request of our own to a remote server, through its redirects and its sign-in.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
@@ -67,7 +69,17 @@ impl Requester {
     }
 
     /// What the server says to a client that has no stored token, if it wants a sign-in.
-    pub async fn challenge(&self) -> Result<Option<Challenge>> {
+    pub async fn challenge(&self, patience: Duration) -> Result<Option<Challenge>> {
+        let silent = |_| {
+            Error::unreachable(
+                format!("{} does not answer", plain_url(&self.url)),
+                "check the URL, or allow it more time with --timeout",
+            )
+        };
+        tokio::time::timeout(patience, self.knock()).await.map_err(silent)?
+    }
+
+    async fn knock(&self) -> Result<Option<Challenge>> {
         let ping = r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#;
         let mut response = self.once(Method::POST, &self.url, self.plain_headers([]), None, ping.into()).await?;
         if [StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED].contains(&response.status()) {

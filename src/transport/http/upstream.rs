@@ -1,4 +1,4 @@
-//! Connections to one remote server: pooled, with TLS, and through a proxy if the environment names one.
+//! Connections to one remote server: pooled, with TLS, and for HTTPS through the proxy that the environment names.
 
 use std::path::Path;
 use std::sync::Arc;

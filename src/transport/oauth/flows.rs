@@ -48,6 +48,7 @@ impl Flows {
             let client = reqwest::Client::builder()
                 .use_preconfigured_tls(tls?)
                 .redirect(reqwest::redirect::Policy::none())
+                .timeout(std::time::Duration::from_secs(30))
                 .build();
             manager.with_client(client.map_err(|cause| self.refusal(cause))?).map_err(failed)?;
         }

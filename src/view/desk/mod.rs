@@ -11,7 +11,6 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use similar::{ChangeTag, TextDiff};
 
 use self::seat::Seat;
 use super::remask::Remasker;
@@ -28,7 +27,7 @@ use crate::recording::save::{self, Saved};
 use crate::recording::suite::DEFAULT_FOLDER;
 use crate::recording::{plain_params, plain_reply};
 use crate::secrets::{masks_in, without_fingerprints};
-use crate::store::{Exchange, Session, Store};
+use crate::store::{Session, Store};
 
 #[derive(Serialize)]
 pub struct Server {
@@ -40,12 +39,14 @@ pub struct Server {
     #[serde(skip)]
     target: Result<Target>,
     #[serde(skip)]
-    denied: Vec<String>,
+    consent: Consent,
 }
 
 pub struct Desk {
     pub store: PathBuf,
     pub servers: Vec<Server>,
+    /// Where `test` looks.
+    recordings: PathBuf,
     seats: Mutex<HashMap<usize, Arc<Seat>>>,
     tools: Mutex<HashMap<usize, Vec<Value>>>,
 }
@@ -65,7 +66,7 @@ impl Server {
             origin: origin.to_owned(),
             description: description.unwrap_or_default(),
             target,
-            denied: entry.widen(Consent::default()).deny,
+            consent: entry.widen(Consent::default()),
         }
     }
 }
@@ -93,6 +94,7 @@ impl Desk {
         Self {
             store,
             servers: given.into_iter().chain(targets).chain(entries).collect(),
+            recordings: project.folder().join(DEFAULT_FOLDER),
             seats: Mutex::default(),
             tools: Mutex::default(),
         }
@@ -160,9 +162,7 @@ impl Desk {
     }
 
     fn tool(&self, index: usize, name: &str) -> Result<Value> {
-        if self.server(index)?.denied.iter().any(|denied| denied == name) {
-            return Err(Error::usage(format!("{name} may not be called"), "remove it from `denyTool`"));
-        }
+        self.server(index)?.consent.check_denial(name)?;
         let known = || {
             self.tools.lock().expect("no holder panics").get(&index)?.iter().find(|tool| tool["name"] == name).cloned()
         };
@@ -204,13 +204,13 @@ impl Desk {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
             return Err(Error::usage("that is no name for a recording", "use letters, digits, `-` and `_`"));
         }
-        let (store, output) = (Store::open(&self.store)?, PathBuf::from(DEFAULT_FOLDER).join(format!("{name}.yaml")));
+        let (store, output) = (Store::open(&self.store)?, self.recordings.join(format!("{name}.yaml")));
         if output.exists() {
             return Err(Error::usage(format!("{} is there already", output.display()), "choose another name"));
         }
         let session = store.session(Some(&session.to_string()))?;
         let (mut target, deny) = match self.server_of(&session).map(|index| &self.servers[index]) {
-            Some(server) => (server.target.clone()?, server.denied.clone()),
+            Some(server) => (server.target.clone()?, server.consent.deny.clone()),
             None if verify => {
                 return Err(Error::usage(
                     "no config names this session's server, so it cannot be started from here",
@@ -236,32 +236,4 @@ impl Desk {
             &|_| {},
         ))
     }
-}
-
-/// The lines of the recorded answer and the live one, each after `-`, `+` or a space. None if they are the same.
-pub fn compare(recorded: &Exchange, live: &Reply) -> Vec<(char, String)> {
-    let was =
-        recorded.response.as_ref().and_then(|response| serde_json::from_str(&response.body).ok()).map(Reply::take);
-    let was = was.map(|reply| plain_reply(recorded.message.method.as_deref().unwrap_or_default(), reply));
-    let shown = |reply: &Reply| {
-        anstream::adapter::strip_str(&super::full::message(&json!({reply.member().0: reply.member().1}).to_string(), 0))
-            .to_string()
-            + "\n"
-    };
-    let (old, new) = (was.as_ref().map(shown).unwrap_or_default(), shown(live));
-    let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
-    let changes = diff
-        .grouped_ops(3)
-        .concat()
-        .into_iter()
-        .flat_map(|operation| diff.iter_changes(&operation).collect::<Vec<_>>());
-    let sign = |tag| match tag {
-        ChangeTag::Delete => '-',
-        ChangeTag::Insert => '+',
-        ChangeTag::Equal => ' ',
-    };
-    changes
-        .take(2000)
-        .map(|change| (sign(change.tag()), crate::base::text::clip(change.value().trim_end(), 2000)))
-        .collect()
 }

@@ -63,7 +63,7 @@ impl Stream<'_> {
                         if met.insert(session.id) {
                             masker.read_ahead(&store, session.id)?;
                         }
-                        let header = masker.session(session).header;
+                        let header = masker.header(&session.header);
                         spans.extend(
                             otlp::span(&header, &masker.exchange(exchange.clone()), self.with_bodies)
                                 .map(|span| (header, span)),

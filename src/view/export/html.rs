@@ -48,8 +48,7 @@ pub fn write(export: &Export<'_>, out: &mut dyn Write) -> Result<(), Stop> {
 }
 
 fn details(exchange: &Exchange, findings: &[Finding]) -> String {
-    let whole = log::line(exchange, "", Layout { columns: 220, full: true, names_server: false });
-    let (line, messages) = whole.split_once('\n').unwrap_or((&whole, ""));
+    let line = log::line(exchange, "", Layout { columns: 220, full: false, names_server: false });
     let class = match exchange.status {
         Some(Status::Error | Status::Unanswered) => "bad",
         _ if !findings.is_empty() => "bad",
@@ -58,8 +57,8 @@ fn details(exchange: &Exchange, findings: &[Finding]) -> String {
     };
     format!(
         r#"<details><summary class="{class}">{}</summary><pre>{}{}</pre></details>"#,
-        escaped(line),
-        escaped(messages),
+        escaped(&line),
+        escaped(log::messages(exchange).trim_start_matches('\n')),
         escaped(&log::marks(findings))
     )
 }

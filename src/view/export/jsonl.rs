@@ -222,7 +222,7 @@ impl Importer {
         let identity = hex(&Sha256::digest(serde_json::json!([header, trimmed]).to_string())[..12]);
         (self.seqs, self.missing) =
             (1..header.last_seq + 1, header.last_seq.saturating_sub(header.lost).saturating_sub(trimmed));
-        self.sessions.push(self.import.session(&identity, &header, trimmed)?);
+        self.sessions.push(self.import.session(&identity, &self.masker.header(&header), trimmed)?);
         Ok(())
     }
 

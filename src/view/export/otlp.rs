@@ -70,8 +70,8 @@ pub fn span(
         .method
         .as_deref()
         .filter(|_| message.kind == Kind::Request && message.flags & flag::RETRY == 0 && !is_open)?;
-    let request: Value = serde_json::from_str(&message.body).unwrap_or_default();
-    let reply = response.as_ref().and_then(|response| serde_json::from_str(&response.body).ok()).map(Reply::take);
+    let request: Value = json::parse(&message.body).unwrap_or_default();
+    let reply = response.as_ref().and_then(|response| json::parse(&response.body).ok()).map(Reply::take);
     let (meta, code) =
         (&request["params"]["_meta"], reply.as_ref().and_then(Reply::error_code).map(|code| code.to_string()));
     let error = match status {

@@ -42,7 +42,7 @@ fn list(frame: &mut Frame<'_>, area: Rect, block: Block<'_>, items: Vec<Text<'_>
 
 pub fn screen(frame: &mut Frame<'_>, screen: &mut Screen) {
     let [panes, bottom] =
-        Layout::vertical([Fill(1), Length(1 + u16::from(matches!(screen.prompt, Some(Prompt::Resend(_)))))])
+        Layout::vertical([Fill(1), Length(1 + u16::from(matches!(screen.prompt, Some(Prompt::Resend(..)))))])
             .areas(frame.area());
     let [left, right] = Layout::horizontal([Length((panes.width / 4).min(30)), Fill(1)]).areas(panes);
     let [top, low] = Layout::vertical([Fill(1), Fill(if screen.focus == Pane::Detail { 3 } else { 1 })]).areas(right);
@@ -52,7 +52,7 @@ pub fn screen(frame: &mut Frame<'_>, screen: &mut Screen) {
     let line = match &screen.prompt {
         Some(Prompt::Filter(text)) => format!("/{}█", visible(text)),
         Some(Prompt::Name(name)) => format!("Save as recordings/{}█.yaml", visible(name)),
-        Some(Prompt::Resend(question)) => format!("{}\nSend it? [y/N]", visible(question)),
+        Some(Prompt::Resend(question, _)) => format!("{}\nSend it? [y/N]", visible(question)),
         Some(Prompt::Verify(_)) => "Call its tools again, to learn what varies? They may change data. [y/N]".to_owned(),
         None if screen.notice.is_empty() => paint(DIM, KEYS),
         None => screen.notice.clone(),

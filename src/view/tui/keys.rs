@@ -43,7 +43,7 @@ pub fn press(screen: &mut Screen, key: KeyEvent) {
         KeyCode::Char('f') if screen.follows => screen.follows = false,
         KeyCode::Char('f') => screen.follow(),
         KeyCode::Char('s') => screen.stats(),
-        KeyCode::Char('r') => screen.resend(false),
+        KeyCode::Char('r') => screen.resend(None),
         KeyCode::Char(' ') => screen.marked = &screen.marked ^ &screen.row.into_iter().collect(),
         KeyCode::Char('w') => screen.prompt = Some(Prompt::Name(String::new())),
         KeyCode::Char('?') => {
@@ -57,8 +57,8 @@ pub fn press(screen: &mut Screen, key: KeyEvent) {
 fn answer(screen: &mut Screen, mut prompt: Prompt, key: KeyCode) {
     match (&mut prompt, key) {
         (_, KeyCode::Esc) => {}
-        (Prompt::Resend(_), KeyCode::Char('y')) => screen.resend(true),
-        (Prompt::Resend(_), _) => {}
+        (Prompt::Resend(_, call), KeyCode::Char('y')) => screen.resend(Some(*call.clone())),
+        (Prompt::Resend(..), _) => {}
         (Prompt::Verify(name), key) => screen.save(name.clone(), key == KeyCode::Char('y')),
         (Prompt::Filter(text), KeyCode::Enter) => screen.set_filter(text.clone()),
         (Prompt::Name(name), KeyCode::Enter) => screen.prompt = Some(Prompt::Verify(name.clone())),

@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 use serde_json::Value;
 
 use crate::base::error::{Error, Result};
+use crate::base::json;
 use crate::base::style::{BAD, GOOD, PLAIN, paint};
 use crate::base::text::{count, visible, visible_lines};
 use crate::probe::conduct::{Auditor, Scope};
@@ -13,8 +14,9 @@ use crate::protocol::Sender;
 use crate::protocol::envelope::Kind;
 use crate::report::Finding;
 use crate::store::{Exchange, Filter, Session, Store};
-use crate::view::desk::{self, Desk, Sent};
-use crate::view::log::{self, Layout};
+use crate::view::comparison::compare;
+use crate::view::desk::{Desk, Sent};
+use crate::view::log;
 use crate::view::remask::Remasker;
 use crate::view::tables;
 
@@ -28,17 +30,20 @@ pub enum Pane {
     Detail,
 }
 
+/// A session, and the `seq` of a request in it.
+type Call = (Session, u64);
+
 /// What the bottom line asks.
 pub enum Prompt {
     Filter(String),
     Name(String),
-    Resend(String),
+    Resend(String, Box<Call>),
     Verify(String),
 }
 
 /// What work in the background has come to.
 enum News {
-    Ask(String),
+    Ask(Prompt),
     Show(&'static str, String),
 }
 
@@ -114,7 +119,7 @@ impl Screen {
         let news = self.news.1.try_recv().ok();
         let has_news = news.is_some();
         match news {
-            Some(News::Ask(question)) => self.prompt = Some(Prompt::Resend(question)),
+            Some(News::Ask(prompt)) => self.prompt = Some(prompt),
             Some(News::Show(title, text)) => self.show(title, &text),
             None => {}
         }
@@ -135,8 +140,11 @@ impl Screen {
                 .rev()
                 .map(|session| self.masker.session(session))
                 .collect();
-            if self.current().is_none() || (self.follows && self.session == newest) {
+            if self.current().is_none()
+                || (self.follows && self.session == newest && self.marked.is_empty() && self.prompt.is_none())
+            {
                 self.session = self.sessions.first().map(|session| session.id);
+                self.marked.clear();
             }
             let Some(session) = self.current().cloned() else { return Ok(true) };
             let mut auditor = Auditor::of(store, &session, Scope::Excerpt)?;
@@ -163,14 +171,8 @@ impl Screen {
         let whole = store
             .exchange(exchange.session, exchange.message.seq, &Filter::default())?
             .map(|whole| self.masker.exchange(whole));
-        let text = whole
-            .map(|whole| log::line(&whole, "", Layout { columns: 100, full: true, names_server: false }))
-            .unwrap_or_default();
-        let text = format!(
-            "{}{}",
-            log::marks(findings).replace("\n             ", "\n"),
-            text.find('\n').map_or(text.as_str(), |end| &text[end..])
-        );
+        let marks: String = findings.iter().map(|finding| format!("\n{}", log::mark(finding))).collect();
+        let text = marks + &whole.as_ref().map(log::messages).unwrap_or_default();
         self.show("detail", text.trim_start_matches('\n'));
         Ok(true)
     }
@@ -240,8 +242,10 @@ impl Screen {
         });
     }
 
-    pub fn resend(&mut self, is_confirmed: bool) {
-        let Some((session, seq)) = self.current().cloned().zip(self.row) else { return };
+    /// The call that the user has confirmed, or else the selected one.
+    pub fn resend(&mut self, confirmed: Option<Call>) {
+        let is_confirmed = confirmed.is_some();
+        let Some((session, seq)) = confirmed.or_else(|| self.current().cloned().zip(self.row)) else { return };
         self.in_background(move |desk| {
             let recorded = Store::open(&desk.store)?.exchange(session.id, seq, &Filter::default())?;
             let recorded = recorded
@@ -252,14 +256,14 @@ impl Screen {
             let server = desk.server_of(&session).or(given).ok_or_else(|| {
                 Error::usage("no config names this session's server", "start again as `mcpreel tui -- COMMAND…`")
             })?;
-            let params = serde_json::from_str::<Value>(&recorded.message.body).unwrap_or_default()["params"].take();
+            let params = json::parse(&recorded.message.body).unwrap_or_default()["params"].take();
             let reply = match desk.send(
                 server,
                 recorded.message.method.as_deref().unwrap_or_default(),
                 params,
                 is_confirmed,
             )? {
-                Sent::Unconfirmed(question) => return Ok(News::Ask(question)),
+                Sent::Unconfirmed(question) => return Ok(News::Ask(Prompt::Resend(question, (session, seq).into()))),
                 Sent::Answered(reply) => reply,
             };
             let line = |(sign, text): &(char, String)| {
@@ -271,7 +275,7 @@ impl Screen {
                     format!("{sign} {text}"),
                 ) + "\n"
             };
-            let lines: String = desk::compare(&recorded, &reply).iter().map(line).collect();
+            let lines: String = compare(&recorded, &reply).iter().map(line).collect();
             Ok(News::Show(
                 "sent again",
                 if lines.is_empty() { paint(GOOD, "The answer is the same as the recorded one.") } else { lines },

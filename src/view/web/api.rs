@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::base::error::{Error, Result};
+use crate::base::json;
 use crate::base::text::{clip, command_line};
 use crate::base::time;
 use crate::inventory::gate::{self, Comparison};
@@ -13,7 +14,8 @@ use crate::project::Project;
 use crate::protocol::envelope::Kind;
 use crate::recording::plain_params;
 use crate::store::{Exchange, Filter, Session, Store};
-use crate::view::desk::{self, Desk, Sent};
+use crate::view::comparison::compare;
+use crate::view::desk::{Desk, Sent};
 use crate::view::remask::Remasker;
 use crate::view::{summary, tables};
 
@@ -107,7 +109,7 @@ pub fn answer(desk: &Desk, call: Call, version: u64) -> Result<Value> {
                             open(session).and_then(|(session, store)| exchange(&store, &session, seq))
                         })
                         .transpose()?;
-                    json!({"diff": recorded.map(|recorded| desk::compare(&recorded, &reply)), "body": json!({reply.member().0: reply.member().1}).to_string()})
+                    json!({"diff": recorded.map(|recorded| compare(&recorded, &reply)), "body": json!({reply.member().0: reply.member().1}).to_string()})
                 }
             }
         }
@@ -187,7 +189,7 @@ fn detail(store: &Store, session: &Session, seq: u64) -> Result<Value> {
         );
         Ok(())
     })?;
-    let params = serde_json::from_str::<Value>(&message.body)
+    let params = json::parse(&message.body)
         .ok()
         .filter(|_| message.kind == Kind::Request)
         .map(|mut request| format!("{:#}", plain_params(request["params"].take())));

@@ -72,8 +72,7 @@ impl Drop for Inbox {
             .iter()
             .filter(|id| self.backend.is_shared && self.backend.routes().open.remove(&id.to_string()).is_some())
         {
-            _ = self
-                .backend
+            self.backend
                 .outgoing
                 .send(to_line(&message::notification("notifications/cancelled", json!({"requestId": id}))));
         }
@@ -106,6 +105,10 @@ impl Backend {
 
     pub fn is_running(&self) -> bool {
         !self.routes().has_ended
+    }
+
+    pub fn is_clogged(&self) -> bool {
+        self.outgoing.is_clogged()
     }
 
     /// `None` while a client waits on it.
@@ -159,7 +162,7 @@ impl Backend {
                 }
                 routes.open.remove(&message["params"]["requestId"].to_string());
             }
-            _ = self.outgoing.send(to_line(&message));
+            self.outgoing.send(to_line(&message));
         }
         (!ids.is_empty()).then(|| Inbox { messages: arriving, backend: self.clone(), ids })
     }
@@ -175,9 +178,9 @@ impl Backend {
 
     async fn route_all(self: Arc<Self>, mut arrivals: Arrivals) {
         while let Some(Arrival::Line(line)) = arrivals.next().await {
-            let messages = match serde_json::from_slice(&line.bytes) {
-                Ok(Value::Array(batch)) => batch,
-                other => Vec::from_iter(other.ok()),
+            let messages = match message::read_or_outline(&line) {
+                Value::Array(batch) => batch,
+                other => vec![other],
             };
             for mut message in messages.into_iter().filter(Value::is_object) {
                 let Some(stream) = self.stream_for(&mut message) else { continue };

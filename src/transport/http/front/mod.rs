@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use self::backend::{Backend, Inbox};
 use super::{Body, Tap, Visitor, header, refusal, respond, whole};
+use crate::base::json;
 use crate::base::text::random_token;
 use crate::protocol::framing::MAX_MESSAGE_BYTES;
 use crate::protocol::headers::{self, EVENT_STREAM, SESSION, VERSION};
@@ -73,7 +74,7 @@ impl Front {
             Limited::new(body, MAX_MESSAGE_BYTES).collect().await.ok().map(|body| body.to_bytes())
         };
         exchange.iter().for_each(|exchange| exchange.sent(body.as_deref().unwrap_or_default()));
-        let message: Result<Value, _> = serde_json::from_slice(body.as_deref().unwrap_or_default());
+        let message = json::parse(&String::from_utf8_lossy(body.as_deref().unwrap_or_default()));
         let id = message.as_ref().ok().and_then(|message| message.get("id").cloned()).unwrap_or_default();
         let answered = match (&head.method, message) {
             _ if body.is_none() => {
@@ -127,6 +128,13 @@ impl Front {
         } else {
             self.session(head)?
         };
+        if backend.is_clogged() {
+            return Err((
+                StatusCode::SERVICE_UNAVAILABLE,
+                UNREACHABLE,
+                "the server does not read its input".to_owned(),
+            ));
+        }
         let is_batch = messages.len() > 1;
         let Some(mut inbox) = backend.send(messages) else {
             return Ok(respond(StatusCode::ACCEPTED, "text/plain", whole("")));

@@ -27,7 +27,7 @@ use crate::protocol::headers::{self, EVENT_STREAM, Param, SESSION, VERSION};
 use crate::protocol::listing::next_cursor;
 use crate::protocol::message::{self, HEADER_MISMATCH, METHOD_NOT_FOUND, Reply, UNSUPPORTED_VERSION};
 use crate::protocol::revision::META_VERSION;
-use crate::transport::Arrival;
+use crate::transport::{Arrival, Unsent};
 
 /// For what has no answer, and yet must be delivered before the next message.
 const DELIVERY: Duration = Duration::from_secs(10);
@@ -73,10 +73,8 @@ impl Sent {
     }
 
     fn read(line: Vec<u8>) -> Self {
-        Self {
-            json: serde_json::from_slice(&line).unwrap_or_default(),
-            bytes: Bytes::copy_from_slice(line.trim_ascii()),
-        }
+        let bytes = Bytes::copy_from_slice(line.trim_ascii());
+        Self { json: message::read_or_outline(&Line { bytes: line.into(), cut: None }), bytes }
     }
 
     fn method(&self) -> &str {
@@ -98,13 +96,13 @@ fn line_of(message: &Value) -> Line<'static> {
 }
 
 fn parse(line: &Option<Line<'_>>) -> Value {
-    line.as_ref().and_then(|line| serde_json::from_slice(&line.bytes).ok()).unwrap_or_default()
+    line.as_ref().map(message::read_or_outline).unwrap_or_default()
 }
 
 impl Remote {
     pub(crate) fn start(
         endpoint: &Endpoint,
-        to_send: mpsc::UnboundedReceiver<Vec<u8>>,
+        to_send: Unsent,
         tap: Option<Tap>,
     ) -> Result<(Self, mpsc::Receiver<Arrival>)> {
         let ((arrivals, arriving), stop) = (mpsc::channel(64), CancellationToken::new());
@@ -151,7 +149,7 @@ impl Shared {
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(work));
     }
 
-    async fn dispatch(self: Arc<Self>, mut to_send: mpsc::UnboundedReceiver<Vec<u8>>) {
+    async fn dispatch(self: Arc<Self>, mut to_send: Unsent) {
         let mut held = VecDeque::new();
         while let Some(sent) = if held.is_empty() { to_send.recv().await.map(Sent::read) } else { held.pop_front() } {
             let sent = Arc::new(sent);
