@@ -78,7 +78,7 @@ fn masking(text: &str) {
     assert!(!masked.contains(SECRET) && (is_json(&masked) || !is_json(&text)), "{masked}");
     masker.mask_head(&text);
     let words: Vec<String> = text.split('\0').map(str::to_owned).collect();
-    assert!(masker.mask_command(&words).iter().all(|word| !word.contains(SECRET)));
+    masker.mask_command(&words).iter().for_each(|word| assert!(!word.contains(SECRET), "{word}"));
 }
 
 #[test]

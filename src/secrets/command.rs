@@ -55,28 +55,21 @@ fn in_script(script: &str, is_secret: &dyn Fn(&str, &str) -> bool) -> Vec<Found>
         return Vec::new();
     }
     let (mut placed, mut passed) = (Vec::new(), 0);
+    let end_of = |text: &str, from: usize| script[from..].find(text).map(|at| from + at + text.len());
     for (word, secrets) in words.iter().zip(find(&words, is_secret)) {
-        let mut pass = |text: &str| {
-            passed += script[passed..].find(text)? + text.len();
-            Some(passed - text.len()..passed)
-        };
         let mut done = 0;
         for secret in secrets.into_iter().filter(|secret| !secret.value.starts_with(['$', '%'])) {
-            pass(&word[done..secret.span.start]);
+            passed = end_of(&word[done..secret.span.start], passed).unwrap_or(passed);
             done = secret.span.end;
             // The script may spell it with escapes. Then all that follows is given up.
-            let span = pass(&secret.value);
-            let rest = || {
-                script.len()
-                    - script
-                        .rsplit_once(&*secret.name)
-                        .map_or(script, |(_, rest)| rest)
-                        .trim_start_matches([' ', '='])
-                        .len()..script.len()
+            let Some(end) = end_of(&word[secret.span.clone()], passed) else {
+                placed.push(Found { span: script.len() - script[passed..].trim_start().len()..script.len(), ..secret });
+                return placed;
             };
-            placed.push(Found { span: span.unwrap_or_else(rest), ..secret });
+            placed.push(Found { span: end - secret.span.len()..end, ..secret });
+            passed = end;
         }
-        pass(&word[done..]);
+        passed = end_of(&word[done..], passed).unwrap_or(passed);
     }
     placed
 }

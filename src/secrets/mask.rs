@@ -26,14 +26,13 @@ impl Fingerprinter {
 }
 
 pub fn write(name: &str, fingerprint: Option<String>) -> String {
-    let name: String = name.chars().filter(|c| is_name_char(*c)).collect();
     match fingerprint {
         Some(fingerprint) => format!("{OPENING}{name}:{fingerprint}]"),
         None => format!("{OPENING}{name}]"),
     }
 }
 
-fn is_name_char(c: char) -> bool {
+pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || "_-".contains(c)
 }
 

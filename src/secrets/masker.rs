@@ -223,7 +223,8 @@ impl Masker {
     }
 
     fn mask_for(&mut self, name: &str, value: &str) -> String {
-        let name = self.known.name_of(value).unwrap_or(name).to_owned();
+        let name: String =
+            self.known.name_of(value).unwrap_or(name).chars().filter(|c| mask::is_name_char(*c)).collect();
         // A name comes from the traffic too, and may itself hold a secret.
         let mut within_name = Vec::new();
         self.known.find(&name, &mut within_name);

@@ -350,7 +350,7 @@ impl Lesson<'_, '_> {
         let value = column[0].1;
         let is_asked = || self.params.is_some_and(|params| params.to_string().contains(value));
         // Two readings of a coarse clock are often equal, so that says nothing of where the second came from.
-        let part = match is_clock[reading] && !is_fine(value) && is_minted(last) {
+        let part = match !is_fine(value) && is_minted(last) {
             true if shape == Shape::Time => self.new_hole(shape, &column, label, is_asked()),
             true if !is_asked() => self.new_hole(shape, &column, label, false),
             _ => self.hole(shape, &column, label),
