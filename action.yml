@@ -26,7 +26,7 @@ inputs:
     description: Where to run.
     default: .
   version:
-    description: The release to download. Without one, the action builds mcpreel from its own source and caches it.
+    description: The release to download. Without one, it is the action's own, or else a cached build of the action's source.
     default: ""
   comment:
     description: Keep one comment on the pull request up to date. It needs write access to pull requests.
@@ -60,6 +60,7 @@ runs:
       run: '"$GITHUB_ACTION_PATH/action/install.sh" download'
       env:
         VERSION: ${{ inputs.version || github.action_ref }}
+        INPUT_VERSION: ${{ inputs.version }}
         REPOSITORY: ${{ github.action_repository }}
 
     - if: steps.download.outputs.cache-key != ''

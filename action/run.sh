@@ -16,7 +16,7 @@ run() {
   local command=$1 code=0 reports=()
   shift
   case $command in
-    test | run | diff | snapshot) reports=(--report "markdown=$out/$command.md" --report "sarif=$out/sarif/$command.sarif") ;;
+    test | run | diff | snapshot | check | fuzz | bench) reports=(--report "markdown=$out/$command.md" --report "sarif=$out/sarif/$command.sarif") ;;
   esac
   # The `+` form is for the bash of macOS, to which an empty array is unset.
   mcpreel "$command" ${reports[@]+"${reports[@]}"} "$@" ${args[@]+"${args[@]}"} </dev/null 2>&1 | tee "$out/log" || code=$?
@@ -38,7 +38,7 @@ fetched_base() {
 
 gate() {
   local recordings=
-  [ -z "$(find "$INPUT_RECORDINGS" -name '*.yaml' -o -name '*.yml' 2>/dev/null)" ] || recordings=$INPUT_RECORDINGS
+  [ -z "$(find -H "$INPUT_RECORDINGS" -name '*.yaml' -o -name '*.yml' 2>/dev/null)" ] || recordings=$INPUT_RECORDINGS
   run snapshot --check ${INPUT_SNAPSHOT:+"$INPUT_SNAPSHOT"}
   if [ -n "$INPUT_BASE" ]; then
     run diff "--base=$(fetched_base)" ${recordings:+"--traffic=$recordings"} ${INPUT_SNAPSHOT:+"$INPUT_SNAPSHOT"}

@@ -79,9 +79,13 @@ fn replace(
     fill: impl FnOnce(&mut File) -> io::Result<()>,
     may_go_on: impl FnOnce() -> bool,
 ) -> io::Result<bool> {
+    #[cfg(unix)]
+    if let Some(stream) = own_stream(path) {
+        return fill(&mut stream?.into()).map(|()| true);
+    }
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|found| !found.is_file()) {
-        // A device or pipe, such as /dev/stdout, must not be renamed over.
+        // A device or pipe, such as /dev/null, must not be renamed over.
         return fill(&mut File::create(path)?).map(|()| true);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
@@ -104,6 +108,17 @@ fn replace(
     }
     draft.persist(path)?;
     Ok(true)
+}
+
+/// Our stdout or stderr may be redirected to a file, which has to be continued.
+#[cfg(unix)]
+fn own_stream(path: &Path) -> Option<io::Result<std::os::fd::OwnedFd>> {
+    use std::os::fd::AsFd;
+    match path.to_str()? {
+        "/dev/stdout" | "/dev/fd/1" => Some(io::stdout().as_fd().try_clone_to_owned()),
+        "/dev/stderr" | "/dev/fd/2" => Some(io::stderr().as_fd().try_clone_to_owned()),
+        _ => None,
+    }
 }
 
 /// Creates a folder, and its missing parents, for this user alone.

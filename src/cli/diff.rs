@@ -105,7 +105,13 @@ fn comparison(args: &Args, project: &Project, entry: &Entry) -> Result<Compariso
     let current = Snapshot::load(&file)?;
     let has_server = args.target.names_server() || (entry.has_server() && args.old.is_none());
     let (old, current) = match &args.base {
-        Some(base) => (history::at(base, &file, &current)?, Some(current)),
+        Some(base) => {
+            let others = project.target_names().filter_map(|name| project.entry(Some(name)).ok()?.snapshot(project));
+            (
+                history::at(base, &file, &current, &Vec::from_iter(others.map(|other| files::resolve(&other))))?,
+                Some(current),
+            )
+        }
         None => (Some(current), None),
     };
     let new = match (&args.new, current) {

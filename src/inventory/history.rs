@@ -8,8 +8,8 @@ use super::file::FORMAT_KEY;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 
-/// What the snapshot at `path` was at `reference`. `None` if it is the first.
-pub fn at(reference: &str, path: &Path, current: &Snapshot) -> Result<Option<Snapshot>> {
+/// What the snapshot at `path` was at `reference`. `None` if it is the first. `others` are those of other targets.
+pub fn at(reference: &str, path: &Path, current: &Snapshot, others: &[PathBuf]) -> Result<Option<Snapshot>> {
     let path = files::resolve(path);
     let git = Git(path.parent().unwrap_or(&path).to_owned());
     let found = git.run(&["rev-parse", "--verify", "--end-of-options", &format!("{reference}^{{commit}}")])?;
@@ -29,17 +29,20 @@ pub fn at(reference: &str, path: &Path, current: &Snapshot) -> Result<Option<Sna
         return read(&name).map(Some);
     }
 
-    // Moving the file must not make it a first snapshot.
-    let listed = git.run(&["grep", "-lz", "-e", &format!("^  \"{FORMAT_KEY}\": [0-9]"), &commit, "--", ":/"])?.stdout;
+    // Moving or copying the file must not make it a first snapshot.
+    let mark = format!("\"{FORMAT_KEY}\" *: *[0-9]");
+    let listed = git.run(&["grep", "-lzG", "--no-color", "--no-full-name", "-e", &mark, &commit, "--", ":/"])?.stdout;
     let listed = String::from_utf8_lossy(&listed);
-    let gone = listed
-        .split('\0')
-        .filter_map(|found| found.strip_prefix(&commit)?.strip_prefix(':'))
-        .filter(|name| !git.0.join(name).exists());
-    let mut gone: Vec<(&str, Snapshot)> = gone.filter_map(|name| Some((name, read(name).ok()?))).collect();
-    match gone.iter().position(|(_, old)| old.inventory.server_name() == current.inventory.server_name()) {
-        Some(moved) => Ok(Some(gone.swap_remove(moved).1)),
-        None => gone.first().map_or(Ok(None), |(name, _)| Err(deleted(name, reference))),
+    let names = listed.split('\0').filter_map(|found| found.strip_prefix(&commit)?.strip_prefix(':'));
+    let names = names.filter(|name| !others.contains(&files::resolve(&git.0.join(name))));
+    let mut earlier: Vec<(bool, &str, Snapshot)> =
+        names.filter_map(|name| Some((git.0.join(name).exists(), name, read(name).ok()?))).collect();
+    earlier.sort_by_key(|(stays, ..)| *stays);
+    match earlier.iter().position(|(.., old)| old.inventory.server_name() == current.inventory.server_name()) {
+        Some(moved) => Ok(Some(earlier.swap_remove(moved).2)),
+        None => {
+            earlier.first().filter(|(stays, ..)| !stays).map_or(Ok(None), |(_, name, _)| Err(deleted(name, reference)))
+        }
     }
 }
 

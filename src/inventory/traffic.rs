@@ -8,16 +8,18 @@ use serde_json::{Value, json};
 use crate::base::error::Result;
 use crate::base::json;
 use crate::base::time;
+use crate::project::masker_for;
 use crate::protocol::Sender;
 use crate::report::{Calls, Subject};
 use crate::store::{Filter, Store, flag};
+use crate::transport::process::Launch;
 
 #[derive(Debug)]
 pub struct RecordedCall {
     pub arguments: Value,
     /// `from Cursor on 2 January`, or `in recordings/city.yaml:12`.
     pub origin: String,
-    /// The name that its server gave itself.
+    /// The name that its server gave itself, perhaps with a version after it.
     pub server: Option<Arc<str>>,
 }
 
@@ -45,16 +47,20 @@ impl Traffic {
     pub fn add_store(&mut self, store: &Store) -> Result<()> {
         let calls: Filter =
             "kind:request method:tools/call,prompts/get,resources/read".parse().expect("the filter is valid");
-        // A label is a name and then a version.
-        let name = |label: &str| label.rsplit_once(' ').map_or(label, |(name, _)| name).to_owned();
+        // It may have been recorded without masks.
+        let (mut masker, _) = masker_for(&Launch::default())?;
         for session in store.sessions(&calls, None)? {
-            let client = session.header.client.as_deref().map_or_else(|| format!("session {}", session.id), name);
-            let server: Option<Arc<str>> = session.header.server.as_deref().map(|label| name(label).into());
+            let client = session
+                .header
+                .client
+                .as_deref()
+                .map_or_else(|| format!("session {}", session.id), |label| without_version(label).to_owned());
+            let server: Option<Arc<str>> = session.header.server.as_deref().map(Arc::from);
             store.each_exchange(session.id, &calls, |exchange| {
                 let request = exchange.message;
                 if request.sender == Sender::Client
                     && request.flags & flag::RETRY == 0
-                    && let Ok(mut body) = json::parse(&request.body)
+                    && let Ok(mut body) = json::parse(&masker.mask(&request.body))
                 {
                     let origin = format!("from {client} on {}", time::local(request.at).strftime("%-d %B"));
                     self.add(
@@ -88,8 +94,16 @@ impl Traffic {
 impl RecordedCall {
     /// Two servers may each have a tool of the same name. Where a name is not known, the call counts.
     fn went_to(&self, servers: &[&str]) -> bool {
-        servers.is_empty() || self.server.as_deref().is_none_or(|server| servers.contains(&server))
+        servers.is_empty()
+            || self
+                .server
+                .as_deref()
+                .is_none_or(|server| servers.contains(&server) || servers.contains(&without_version(server)))
     }
+}
+
+fn without_version(label: &str) -> &str {
+    label.rsplit_once(' ').map_or(label, |(name, _)| name)
 }
 
 /// `broken` holds indexes into `calls`, in rising order.

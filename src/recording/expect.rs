@@ -152,9 +152,17 @@ impl Expect {
             require((result["isError"] == true) == is_error, "isError", message.to_owned(), Some(&text));
         }
         let logs = seen.logs.join("\n");
+        let everything = format!(
+            "{text}{}",
+            result
+                .get("structuredContent")
+                .filter(|_| !self.not_contains.is_empty())
+                .map(|content| format!("\n{content}"))
+                .unwrap_or_default()
+        );
         let searches = [
             ("contains", &self.contains, &text, "the text lacks"),
-            ("notContains", &self.not_contains, &text, "the text has"),
+            ("notContains", &self.not_contains, &everything, "the text has"),
             ("logs", &self.logs, &logs, "no log message has"),
         ];
         for (key, patterns, text, complaint) in searches {

@@ -8,6 +8,7 @@ use crate::base::time::Micros;
 use crate::protocol::listing::is_cacheable;
 use crate::protocol::message::Reply;
 use crate::protocol::revision::{META_RELATED_TASK, META_SERVER_INFO};
+use crate::secrets::Masker;
 
 #[derive(Clone, Debug)]
 pub struct Observation {
@@ -28,6 +29,17 @@ pub struct Question {
 }
 
 impl Observation {
+    /// With each part masked in its place within a message, which the user's paths refer to.
+    pub fn masked(&self, masker: &mut Masker) -> Self {
+        let mut seen = self.clone();
+        let (Reply::Result(reply) | Reply::Error(reply)) = &mut seen.reply;
+        let questions = seen.questions.iter_mut().map(|question| ("params", &mut question.params));
+        for (member, said) in questions.chain([(self.reply.member().0, reply)]) {
+            *said = masker.mask_value(member, said);
+        }
+        seen
+    }
+
     /// All that the server said.
     pub fn said(&self) -> impl Iterator<Item = &Value> {
         self.questions.iter().map(|question| &question.params).chain([self.reply.member().1])

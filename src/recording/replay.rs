@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::Source;
 use super::judge::{Fault, judge};
 use super::observation::Observation;
-use super::pattern::{Hole, Part, Pattern, Shape, Values};
+use super::pattern::{Hole, Mismatch, Part, Pattern, Shape, Values};
 use super::player::{Played, Player};
 use super::stage::Stage;
 use super::step::Step;
-use crate::base::error::{Exit, Result};
+use crate::base::error::{Error, Exit, Result};
 use crate::base::json::JsonPath;
 use crate::base::text::command_line;
 use crate::base::time;
@@ -19,6 +19,7 @@ use crate::project::Target;
 use crate::project::consent::Consent;
 use crate::protocol::listing::Listing;
 use crate::report::{Case, Finding, Level, Report, Rule, Totals};
+use crate::secrets::Masker;
 
 const MAX_FINDINGS_IN_STEP: usize = 10;
 /// After this many timeouts in a row, the server is taken for hung.
@@ -77,7 +78,14 @@ pub async fn replay(
         run.findings.extend(findings);
         run.seen.push(seen);
     }
+    let revision = player.client.revision.clone();
     let mut stage = player.finish().await;
+    if run.cases.is_empty() && run.passed() && recording.steps.iter().any(Step::is_compared) {
+        return Err(Error::usage(
+            format!("nothing to test: revision {revision} has none of its methods"),
+            "change the `protocol`",
+        ));
+    }
     run.findings.iter_mut().for_each(|finding| finding.mask(&mut stage.masker));
     Ok(Run { values: stage.values, env: stage.launch.env, ..run })
 }
@@ -108,7 +116,11 @@ impl<'a> Referee<'a> {
         }
         let (mut findings, mut observed) = (Vec::new(), None);
         match player.play(step).await {
-            Played::NotInEra => {}
+            Played::NotInEra if step.expect.is_none() => {}
+            Played::NotInEra => findings.push(Finding {
+                fix: "change the `protocol`, or remove the step".to_owned(),
+                ..finding(Rule::CannotRun, format!("revision {} has no `{}`", player.client.revision, step.method))
+            }),
             Played::Blocked(_) if !step.is_compared() => {}
             Played::Blocked(name) => {
                 let (giver, was_reported) = self.givers.get(name.as_str()).copied().unwrap_or_default();
@@ -135,6 +147,7 @@ impl<'a> Referee<'a> {
                 let mut faults = judge(step, &seen, &mut player.stage.values);
                 let differs = faults.iter().any(|fault| fault.rule != Rule::ExpectationFailed);
                 faults.retain(|fault| fault.rule == Rule::ExpectationFailed || Listing::of(&step.method).is_none());
+                mask_excerpts(&mut faults, &seen, &mut player.stage.masker);
                 findings = self.findings(index, faults);
                 observed = Some((seen, differs));
             }
@@ -149,7 +162,9 @@ impl<'a> Referee<'a> {
         (findings, observed)
     }
 
-    fn findings(&self, index: usize, faults: Vec<Fault>) -> Vec<Finding> {
+    fn findings(&self, index: usize, mut faults: Vec<Fault>) -> Vec<Finding> {
+        // Those that decide the verdict are never the ones left out.
+        faults.sort_by_key(|fault| fault.rule.level());
         let left_out = faults.len().saturating_sub(MAX_FINDINGS_IN_STEP);
         let shown =
             faults.into_iter().take(MAX_FINDINGS_IN_STEP).map(|Fault { rule, message, written_at, mismatch }| {
@@ -182,6 +197,20 @@ impl<'a> Referee<'a> {
             step: Some(index + 1),
             call: Some(step.describe()),
             ..Finding::new(rule, kind, &name, message)
+        }
+    }
+}
+
+/// What gives a secret away is often around it, and so outside the excerpt.
+fn mask_excerpts(faults: &mut [Fault], seen: &Observation, masker: &mut Masker) {
+    if faults.is_empty() {
+        return;
+    }
+    let masked = seen.masked(masker);
+    for Mismatch { path, actual, .. } in faults.iter_mut().map(|fault| &mut fault.mismatch) {
+        let mut places = seen.said().zip(masked.said()).map(|(said, masked)| (path.find(said), path.find(masked)));
+        if let Some((_, masked)) = places.find(|(said, _)| said.is_some() && *said == actual.as_ref()) {
+            *actual = Some(masked.cloned().unwrap_or_else(|| "…".into()));
         }
     }
 }

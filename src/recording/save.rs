@@ -30,7 +30,7 @@ use crate::project::variables::TMP;
 use crate::project::{FILE_NAME, Target};
 use crate::protocol::listing::Listing;
 use crate::report::Report;
-use crate::secrets::{Fingerprinter, Masker, masks_as_variables};
+use crate::secrets::{Fingerprinter, Masker, masks_as_variables, masks_in};
 use crate::store::{Filter, Header, Session, Store};
 
 const LEARNING_RUNS: usize = 2;
@@ -108,7 +108,7 @@ pub async fn save(store: &Store, session: &Session, request: &Request, on_run: &
     let variables = supplied::variables(&header, address.as_ref(), &calls, &available, &fingerprinter);
     let mut saver =
         Saver { header: &header, path: &request.output, calls, variables, masker, head: Recording::default() };
-    saver.describe(script, address, request);
+    saver.describe(script, address, request)?;
 
     let (mut evidence, mut failure) = (Vec::new(), None);
     if request.verify {
@@ -221,7 +221,7 @@ fn project_folder(file_folder: &Path) -> PathBuf {
 }
 
 impl Saver<'_> {
-    fn describe(&mut self, script: Script, address: Option<Address>, request: &Request) {
+    fn describe(&mut self, script: Script, address: Option<Address>, request: &Request) -> Result<()> {
         let folder = files::resolve(self.path).parent().map(Path::to_owned).unwrap_or_default();
         let project = project_folder(&folder);
         self.head.project = Some(files::relative(&project, &folder));
@@ -265,14 +265,26 @@ impl Saver<'_> {
             env: env.into_iter().filter(|_| url.is_none()).collect(),
             url,
             headers,
-            // The shell will put the variables back.
-            setup: request.setup.as_ref().map(|setup| masks_as_variables(&self.masker.mask_definition(setup))),
+            setup: request.setup.as_deref().map(|script| self.setup(script)).transpose()?,
             protocol: self.header.protocol.clone(),
             client: script.identity.unwrap_or_default(),
             roots,
             greeting: script.greeting,
             ..std::mem::take(&mut self.head)
         };
+        Ok(())
+    }
+
+    /// The shell will put the variables back. A secret that is in none cannot be written down.
+    fn setup(&mut self, script: &str) -> Result<String> {
+        let script = masks_as_variables(&self.masker.mask_known(script));
+        let masked = self.masker.mask_command(&["-c".to_owned(), script.clone()]);
+        masks_in(&masked[1]).next().map_or(Ok(script), |mask| {
+            Err(Error::usage(
+                format!("the setup command holds a secret, {}", mask.name),
+                "export it, and write `${NAME}` in its place, within single quotes",
+            ))
+        })
     }
 
     fn learner(&mut self, evidence: &[Evidence], under_way: Option<Circumstances>) -> Learner<'_> {

@@ -66,9 +66,10 @@ impl Suite {
     /// Every file is read before any server starts.
     fn load(&self) -> Result<Vec<Source>> {
         // A project that has no recordings yet lacks their folder too.
-        let present: Vec<PathBuf> =
-            self.paths.iter().filter(|path| path.exists() || !path.ends_with(DEFAULT_FOLDER)).cloned().collect();
-        let mut paths = find_files(&present)?;
+        let mut paths = match &self.paths[..] {
+            [only] if only.ends_with(DEFAULT_FOLDER) && !only.exists() => Vec::new(),
+            paths => find_files(paths)?,
+        };
         let mut seen = HashSet::new();
         paths.retain(|path| {
             seen.insert(path.clone()) && self.name.as_ref().is_none_or(|name| path.to_string_lossy().contains(name))
@@ -126,6 +127,9 @@ impl Suite {
                 })?;
             files::write_atomically(source.path(), &updated.text)?;
             let mut last = replay(&updated, &target, None, progress).await?;
+            if updated.recording.is_unverified && last.passed() {
+                files::write_atomically(source.path(), &update::as_verified(&updated))?;
+            }
             let is_new_failure =
                 |finding: &Finding| finding.rule == Rule::ErrorChanged || finding.path.as_deref() == Some("isError");
             let notable = first

@@ -16,8 +16,6 @@ use crate::base::json::JsonPath;
 use crate::base::yaml::Editor;
 use crate::project::masker_for;
 use crate::project::variables::TMP;
-use crate::protocol::message::Reply;
-use crate::secrets::Masker;
 use crate::transport::process::Launch;
 
 /// The steps that differ, and those that were written by hand with nothing to compare.
@@ -68,7 +66,7 @@ pub fn rewrite(source: &Source, stale: &[usize], first: &Run, second: &Run) -> R
         seq: 0,
         method: steps[*index].method.clone(),
         params: steps[*index].params.show(&first.values),
-        seen: masked(seen, &mut masker),
+        seen: seen.masked(&mut masker),
     };
     let calls: Vec<Call> = answered.iter().map(call).collect();
     let runs = [first, second].map(|run| Circumstances::live(&run.values, run.began));
@@ -98,19 +96,16 @@ pub fn rewrite(source: &Source, stale: &[usize], first: &Run, second: &Run) -> R
             }
         }
     }
-    if source.recording.is_unverified && !editor.remove("verified") {
-        editor.set(&JsonPath::default(), &["verified"], "verified", &true.into());
-    }
     Ok(editor.finish())
 }
 
-fn masked(seen: &Observation, masker: &mut Masker) -> Observation {
-    let mut seen = seen.clone();
-    let (Reply::Result(reply) | Reply::Error(reply)) = &mut seen.reply;
-    for said in seen.questions.iter_mut().map(|question| &mut question.params).chain([reply]) {
-        *said = masker.mask_value("", said);
+/// The text of a file that has now been seen to pass.
+pub fn as_verified(source: &Source) -> String {
+    let mut editor = Editor::new(&source.text, &source.document);
+    if !editor.remove("verified") {
+        editor.set(&JsonPath::default(), &["verified"], "verified", &true.into());
     }
-    seen
+    editor.finish()
 }
 
 fn merged_asks(step: &Step, fresh: Vec<Ask>, seen: &Observation, values: &mut Values) -> Vec<Ask> {

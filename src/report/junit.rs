@@ -1,6 +1,6 @@
 //! JUnit XML: a suite for each file, and a case for each step or item.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
@@ -12,14 +12,13 @@ pub fn render(report: &Report) -> String {
     let mut cases: Vec<_> =
         report.cases.iter().map(|case| ((case.file.as_str(), case.title.clone()), case.took)).collect();
     found.extend(cases.iter().map(|(key, _)| (key.clone(), Vec::new())));
+    let files: HashSet<&str> = report.cases.iter().map(|case| case.file.as_str()).collect();
     for finding in &report.findings {
         // A removed item points into the old file, but belongs with the others.
-        let file = report
-            .cases
-            .first()
-            .filter(|case| case.step.is_none())
-            .map(|case| case.file.as_str())
-            .or(finding.file.as_deref());
+        let file = match (report.cases.first().filter(|case| case.step.is_none()), finding.file.as_deref()) {
+            (Some(first), own) => own.and_then(|own| files.get(own).copied()).or(Some(&first.file)),
+            (None, own) => own,
+        };
         let key = (file.unwrap_or_default(), finding.title());
         cases.extend((!found.contains_key(&key)).then(|| (key.clone(), None)));
         found.entry(key).or_default().push(finding);

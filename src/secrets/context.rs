@@ -9,6 +9,8 @@ use super::names::{self, Suspicion};
 use super::quoting::{self, Quoted};
 
 const LONGEST_KEY: usize = 64;
+/// A longer value that is no secret is not searched for more keys, each of which would read the rest again.
+const LONGEST_REREAD: usize = 256;
 
 pub fn find(text: &str, rules: &Rules, found: &mut Vec<Found>) {
     let bytes = text.as_bytes();
@@ -21,9 +23,10 @@ pub fn find(text: &str, rules: &Rules, found: &mut Vec<Found>) {
         if bytes[at..].starts_with(b"://") {
             found.extend(url_password(text, at + 3));
         } else if let Some(key) = key_before(text, at, rules) {
-            values_after(text, at, &key, found);
+            let read_to = values_after(text, at, &key, found);
+            resume = if read_to - at > LONGEST_REREAD { read_to } else { resume };
         }
-        resume = found[before..].last().map_or(resume, |last| last.span.end);
+        resume = found[before..].last().map_or(resume, |last| last.span.end.max(resume));
     }
 }
 
@@ -54,8 +57,17 @@ fn key_before<'a>(text: &'a str, separator: usize, rules: &Rules) -> Option<Key<
             && ["?", "&", "&amp;", "\\u0026"].iter().any(|mark| bytes[..end - name.len()].ends_with(mark.as_bytes()));
         names::judge_parameter(name).filter(|_| is_parameter)
     };
-    let suspicion = if rules.has_key(name) { Suspicion::Certain } else { names::judge_key(name).or_else(in_query)? };
+    let as_variable = || (is_variable(name) && names::is_secret_variable(name, "")).then_some(Suspicion::Possible);
+    let suspicion = if rules.has_key(name) {
+        Suspicion::Certain
+    } else {
+        names::judge_key(name).or_else(in_query).or_else(as_variable)?
+    };
     Some(Key { name, suspicion, quoted: bytes[end..separator].iter().any(|byte| *byte != b' ') })
+}
+
+fn is_variable(name: &str) -> bool {
+    name.contains('_') && !name.contains(|c: char| c.is_ascii_lowercase())
 }
 
 fn name_ending_at(text: &str, end: usize) -> &str {
@@ -80,9 +92,12 @@ fn name_of_pair(text: &str, value_key: usize) -> Option<&str> {
     ["name", "Name", "key", "Key"].iter().any(|key| its_key.ends_with(key)).then_some(name)
 }
 
-fn values_after(text: &str, separator: usize, key: &Key<'_>, found: &mut Vec<Found>) {
+/// Tells how far it has read a bare value.
+fn values_after(text: &str, separator: usize, key: &Key<'_>, found: &mut Vec<Found>) -> usize {
     let bytes = text.as_bytes();
-    let start = separator + 1 + bytes[separator + 1..].iter().take_while(|byte| matches!(byte, b' ' | b'>')).count();
+    let start =
+        separator + 1 + bytes[separator + 1..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'>')).count();
+    let start = if key.quoted && bytes.get(start) != Some(&b',') { skip_layout(bytes, start) } else { start };
     if let Some(string) = quoting::quoted_at(bytes, start) {
         // In `"Enter password:", "next"` the quote closes a string; it does not open a value.
         let closes = || bytes.get(string.content.start).is_none_or(|byte| b",:}] \t\r\\".contains(byte));
@@ -96,8 +111,12 @@ fn values_after(text: &str, separator: usize, key: &Key<'_>, found: &mut Vec<Fou
             at = string.end;
         }
     } else {
-        found.extend(bare_value(text, start, bytes[separator] == b'=' && start == separator + 1, key));
+        let is_assigned = bytes[separator] == b'=' && start == separator + 1;
+        let span = bare_span(text, start, is_assigned && is_variable(key.name), key);
+        found.extend(bare_value(text, span.clone(), is_assigned, key));
+        return span.end;
     }
+    start
 }
 
 /// Skips commas, spaces and escaped line breaks.
@@ -119,7 +138,7 @@ fn quoted_value(text: &str, string: &Quoted, key: &Key<'_>, in_list: bool) -> Op
         // A list may hold the names of properties, as `dependentRequired` does.
         _ if in_list => names::is_distinctive(&value) && names::mixes_letters_and_digits(&value),
         Suspicion::Certain => !names::is_placeholder(&value) && !names::is_common(&value),
-        Suspicion::Possible => false,
+        Suspicion::Possible => names::looks_random(&value) && !value.contains(['.', ' ']),
         Suspicion::Likely => names::is_distinctive(&value) && !reads_as_words(&value),
     };
     is_secret.then(|| Found { span, name: key.name.to_owned().into(), value })
@@ -132,20 +151,40 @@ fn reads_as_words(value: &str) -> bool {
     value.split(' ').filter(|word| letters(word)).count() * 2 > words && !value.contains('=')
 }
 
-fn bare_value(text: &str, start: usize, assigned: bool, key: &Key<'_>) -> Option<Found> {
-    let bytes = text.as_bytes();
+fn is_cookie(key: &Key<'_>) -> bool {
+    names::fold(key.name).ends_with("cookie") && !key.quoted
+}
+
+fn bare_span(text: &str, start: usize, is_variable: bool, key: &Key<'_>) -> Range<usize> {
     let start = after_scheme(text, start..text.len()).start;
-    let is_cookie = names::fold(key.name).ends_with("cookie") && !key.quoted;
-    let stops: &[u8] = if is_cookie { b"\"\\\n\r" } else { b"\"'\\ \t\n\r&,;<>{}[]()`" };
-    let length = bytes[start..].iter().take_while(|byte| !stops.contains(byte)).count();
-    let value = text[start..start + length].trim_end_matches('.');
+    let until = |stops: &[u8]| &text[start..][..text[start..].bytes().take_while(|byte| !stops.contains(byte)).count()];
+    let value = match () {
+        () if is_cookie(key) => until(b"\"\\\n\r"),
+        // A password in a file of variables may have any punctuation. It ends where the next variable begins.
+        () if is_variable
+            && key.suspicion == Suspicion::Certain
+            && names::mixes_letters_and_digits(until(b"\"'\\ \t\n\r&,;=`")) =>
+        {
+            let (word, assignment) = (until(b"\"'\\ \t\n\r=`"), until(b"\"'\\ \t\n\r&,;`"));
+            let next = word.rfind(['&', ',', ';']).filter(|_| text[start + word.len()..].starts_with('='));
+            next.map_or(if assignment.len() > word.len() { assignment } else { word }, |end| &word[..end])
+                .trim_end_matches([',', ';', ')', ']', '}'])
+        }
+        () => until(b"\"'\\ \t\n\r&,;<>{}[]()`"),
+    };
+    start..start + value.len()
+}
+
+fn bare_value(text: &str, span: Range<usize>, assigned: bool, key: &Key<'_>) -> Option<Found> {
+    let (start, value) = (span.start, text[span.clone()].trim_end_matches('.'));
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
     let is_secret = match key.suspicion {
-        _ if is_cookie => value.contains('='),
+        _ if is_cookie(key) => value.contains('='),
         Suspicion::Certain if key.quoted => is_number && value.len() >= 4,
         // Code, such as `token=self.token`, and counts, such as `tokens=20000000`, hold no secret.
-        _ if value.starts_with(['$', '=', '/']) || text[start + length..].starts_with(['(', '[']) => {
-            names::looks_random(value) && value.starts_with('/')
+        _ if value.starts_with(['$', '=', '/']) || text[span.end..].starts_with(['(', '[']) => {
+            let is_reference = value.starts_with("${") || !value.contains(|c: char| c.is_ascii_lowercase());
+            names::looks_random(value) && (value.starts_with('/') || (value.starts_with('$') && !is_reference))
         }
         Suspicion::Possible => names::looks_random(value) && !value.contains('.'),
         Suspicion::Likely if is_number => false,

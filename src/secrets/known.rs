@@ -13,12 +13,15 @@ use super::{Found, names, quoting};
 /// A server that mints a token on every call must not grow the search without end.
 const MAX_LEARNED: usize = 256;
 const LONGEST_LEARNED: usize = 8192;
+/// The search takes a few hundred times as much memory.
+const MAX_BYTES_IN_BATCH: usize = 128 << 10;
 
 #[derive(Default)]
 pub struct Known {
     /// The name of each value, and when it was last learned. Those from the launch are never forgotten.
     secrets: HashMap<String, (String, u64)>,
     lessons: u64,
+    bytes_in_batch: usize,
     /// The automaton, and the value behind each of its patterns. `None` when out of date.
     search: Option<(AhoCorasick, Vec<String>)>,
 }
@@ -38,7 +41,9 @@ impl Known {
     /// Knows a value until many newer ones have come.
     pub fn learn(&mut self, name: &str, value: &str) {
         self.lessons += 1;
-        if value.len() <= LONGEST_LEARNED {
+        let is_new = !self.secrets.contains_key(value);
+        if value.len() <= LONGEST_LEARNED && (!is_new || self.bytes_in_batch < MAX_BYTES_IN_BATCH) {
+            self.bytes_in_batch += if is_new { value.len() } else { 0 };
             self.add(name, value, self.lessons);
         }
     }
@@ -54,6 +59,7 @@ impl Known {
 
     /// Called between batches, so that a secret is always known in the batch that revealed it.
     pub fn forget_oldest(&mut self) {
+        self.bytes_in_batch = 0;
         if self.secrets.len() <= 2 * MAX_LEARNED {
             return;
         }

@@ -172,10 +172,14 @@ impl Masker {
         format!("{path}?{}", query.split('&').map(pair).collect::<Vec<_>>().join("&"))
     }
 
-    /// Masks known values, shapes and the user's patterns, but does not go by keys. For definitions,
+    /// Masks known values, shapes and the user's patterns, but goes by keys only within a URI. For definitions,
     /// where `"password": "…"` is an example.
     pub fn mask_definition(&mut self, text: &str) -> String {
         let mut found = Vec::new();
+        if text.contains("://") && !text.contains(char::is_whitespace) {
+            context::find(text, &self.rules, &mut found);
+            found.retain(|secret| !secret.value.starts_with('{'));
+        }
         shapes::find(text, &mut found);
         self.rules.find(text, &mut found);
         found.retain(|secret| !self.rules.excepts(&secret.name));
@@ -210,10 +214,11 @@ impl Masker {
 
     fn suspects_in_line(&mut self, line: &str) -> Vec<Found> {
         if self.within_private_key
-            && !line.is_empty()
-            && line.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+            && let Some(span) = shapes::line_of_private_key(line)
         {
-            return vec![Found { span: 0..line.len(), name: "private-key".into(), value: line.to_owned() }];
+            let mut found = self.suspects(line);
+            found.push(Found { value: line[span.clone()].to_owned(), span, name: "private-key".into() });
+            return found;
         }
         let found = self.suspects(line);
         // JSON-RPC may pass between two lines of stderr.

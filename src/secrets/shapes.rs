@@ -132,3 +132,12 @@ fn private_key_body(rest: &str) -> Result<usize, usize> {
 pub fn opens_private_key(secret: &Found) -> bool {
     secret.name == PRIVATE_KEY && secret.value.ends_with("-----") && !secret.value.contains("-----END ")
 }
+
+/// The base64 that a line ends in. After a logger's prefix, a short word is more likely a word.
+pub fn line_of_private_key(line: &str) -> Option<std::ops::Range<usize>> {
+    let line = line.trim_end();
+    let prefix = line.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+/=".contains(c));
+    let base64 = &line[prefix.len()..];
+    let is_key = prefix.trim().is_empty() || base64.len() >= 16 || base64.ends_with('=');
+    (is_key && !base64.is_empty()).then_some(prefix.len()..line.len())
+}

@@ -24,6 +24,14 @@ fn keys_give_their_values_away() {
         (r#"{"tokens":["aaaa1111bbbb", "word"]}"#, r#"{"tokens":["[secret:tokens]", "word"]}"#),
         (r#"{"name":"DB_PASSWORD","value":"abc"}"#, r#"{"name":"DB_PASSWORD","value":"[secret:DB_PASSWORD]"}"#),
         (r#"{"t":"A=1\nDB_PASSWORD=swordfish\nB=2"}"#, r#"{"t":"A=1\nDB_PASSWORD=[secret:DB_PASSWORD]\nB=2"}"#),
+        (
+            "{\"password\":\t\"abc\", \"api_key\":\n \"d\"}",
+            "{\"password\":\t\"[secret:password]\", \"api_key\":\n \"[secret:api_key]\"}",
+        ),
+        ("DB_PASSWORD=$up3rS3cretPw9 A_PASSWORD=$HOME_2", "DB_PASSWORD=[secret:DB_PASSWORD] A_PASSWORD=$HOME_2"),
+        ("DB_PASSWORD=Tr0ub4dor(3;x&yz;HOST=a", "DB_PASSWORD=[secret:DB_PASSWORD];HOST=a"),
+        ("OPENAI_KEY=0f1e2d3c4b5a6978 SORT_KEY=name", "OPENAI_KEY=[secret:OPENAI_KEY] SORT_KEY=name"),
+        (r#"{"SECRET_KEY_BASE":"0f1e2d3c4b5a6978"}"#, r#"{"SECRET_KEY_BASE":"[secret:SECRET_KEY_BASE]"}"#),
         ("GET /x?api_key=abc123&page=2", "GET /x?api_key=[secret:api_key]&page=2"),
         ("/x?key=Zq9FAKEkey81x7Lm&code=US&sig=a1%2Fb2c3d4e5f6", "/x?key=[secret:key]&code=US&sig=[secret:sig]"),
         ("sEt-CooKie: sid=abc; HttpOnly", "sEt-CooKie: [secret:sEt-CooKie]"),
@@ -127,6 +135,29 @@ fn a_command_line_is_masked_and_its_secrets_become_known() {
         "server --api-key [secret:api-key] --password=[secret:password] --no-auth serve-123456 -e SVC_KEY=[secret:SVC_KEY] --max-tokens 4096"
     );
     assert_eq!(masker.mask(CANARY), "[secret:api-key]");
+}
+
+#[test]
+fn a_private_key_is_masked_behind_a_loggers_prefix() {
+    let lines = [
+        "INFO -----BEGIN PRIVATE KEY-----",
+        "INFO MIIEvQIBADANBgkqhkiG9w0B",
+        "  AQEF",
+        "INFO -----END PRIVATE KEY-----",
+    ];
+    let mut lines = lines.map(std::borrow::Cow::from);
+    masker(json!({}), &[]).mask_all(&mut lines);
+    assert_eq!(lines[1..3], ["INFO [secret:private-key]", "  [secret:private-key]"]);
+}
+
+#[test]
+fn a_definition_keeps_its_examples_and_not_the_credentials_of_a_uri() {
+    let masked = ["db://app:Xy7pw9secret@db/x", "db://{user}:{password}@db?token={token}", "Such as db://me:pw@db"]
+        .map(|text| masker(json!({}), &[]).mask_definition(text));
+    assert_eq!(
+        masked,
+        ["db://app:[secret:password]@db/x", "db://{user}:{password}@db?token={token}", "Such as db://me:pw@db"]
+    );
 }
 
 #[test]

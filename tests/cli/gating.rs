@@ -130,3 +130,19 @@ fn several_targets_are_gated_together() {
         ["error input-narrowed forecast", "info input-narrowed forecast"]
     );
 }
+
+#[test]
+fn a_copy_is_no_first_snapshot_unless_it_is_another_targets() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.json", &forecast(14).to_string());
+    sandbox.commit();
+    sandbox.git(&["config", "color.ui", "always"]);
+    sandbox.write("b.json", &forecast(7).to_string());
+    sandbox.run(&["diff", "b.json", "--base", "main"]).expect(1).says(&["at most 7"]);
+    sandbox.write("mcpreel.yaml", "targets: { a: { snapshot: a.json }, b: { snapshot: b.json } }");
+    sandbox.run(&["diff", "--base", "main"]).expect(0).says(&["first snapshot"]);
+    sandbox.commit();
+    sandbox.write("b.json", &forecast(3).to_string());
+    let junit = sandbox.run(&["diff", "--base", "main", "--format", "junit"]).expect(1).stdout;
+    assert!(junit.find(r#"name="b.json""#) < junit.find("<failure"), "{junit}");
+}

@@ -207,3 +207,40 @@ fn update_keeps_an_order_free_although_its_own_runs_agree() {
     sandbox.edit("server.json", "[{", "[2, {");
     sandbox.run(&["test"]).expect(0);
 }
+
+#[test]
+fn nothing_that_should_fail_a_run_is_left_out() {
+    let data: Value = (0..12).map(|key| (format!("k{key}"), Value::from(key))).collect();
+    let calls = json!({"a": {"error": {"code": 1, "message": "no", "data": data}}, "b": {"result": {"content": [], "structuredContent": {"x": "LEAK"}}}});
+    for (steps, complaint) in [
+        ("- { call: a, error: { code: 1, message: no, data: {} }, expect: { contains: MUST } }", "lacks `MUST`"),
+        ("- { call: b, expect: { notContains: LEAK } }", "has `LEAK`"),
+        ("- { call: b }\n- { request: server/discover, expect: { contains: x } }", "has no `server/discover`"),
+        ("- { request: server/discover, result: {} }", "has none of its methods"),
+    ] {
+        let ran = project(json!({"calls": calls}), steps).run(&["test"]);
+        assert!(!ran.says(&[complaint]).status.success());
+    }
+    project(json!({"calls": calls}), "- { call: b }").run(&["test", "recordings", "typo/recordings"]).expect(2);
+}
+
+#[test]
+fn a_difference_is_masked_by_what_stands_around_it() {
+    let content = json!({"email": "ada@example.com", "env": [{"name": "API_KEY", "value": "ab-cd"}]});
+    let step =
+        "- call: a\n  result: { content: [], structuredContent: { email: x, env: [{ name: API_KEY, value: y }] } }\n";
+    let sandbox = project(json!({"calls": {"a": {"result": {"content": [], "structuredContent": content}}}}), step);
+    sandbox.configure("mask: { paths: [$.result.structuredContent.email] }");
+    sandbox.run(&["test"]).expect(1).never_says("ada@").never_says("ab-cd");
+    sandbox.run(&["test", "--update"]).expect(0);
+    assert!(!sandbox.read(GOLDEN).contains("ada@"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_report_on_stdout_continues_the_file_that_stdout_is() {
+    let sandbox = project(json!({"calls": {"a": {"text": "x"}}}), &step("a", "x"));
+    let script = format!("(echo before; {MCPREEL} test --report junit=/dev/stdout) >log");
+    assert!(sandbox.command("sh").args(["-c", &script]).output().unwrap().status.success());
+    assert!(sandbox.read("log").starts_with("before\n<?xml") && sandbox.read("log").contains("1 step passed"));
+}

@@ -291,3 +291,11 @@ fn a_clock_that_only_happens_to_equal_what_was_sent_stays_the_clock() {
     sandbox.set("PUPPET_HOURS_AHEAD", "49");
     sandbox.run(&["test"]).expect(0);
 }
+
+#[test]
+fn a_setup_command_with_a_secret_is_not_written_down() {
+    let sandbox = Sandbox::new();
+    sandbox.capture(LEGACY, json!({"calls": {"a": {"text": "x"}}}), |client| drop(client.call("a", json!({}))));
+    sandbox.save(&["--setup", &format!("PGPASSWORD={CANARY} psql")]).expect(2).says(&["PGPASSWORD"]).never_says(CANARY);
+    assert!(!sandbox.project.join(GOLDEN).exists());
+}

@@ -1,4 +1,4 @@
-//! Changes single members of a YAML file. All else keeps its bytes, and no comment is lost.
+//! Changes single members of a YAML file. All else keeps its bytes, and so do the comments within a member in block style.
 
 use std::ops::Range;
 
@@ -92,13 +92,25 @@ impl<'a> Editor<'a> {
     }
 
     fn column(&self, member: &Place) -> usize {
-        member.bytes.start - self.text[..member.bytes.start].rfind('\n').map_or(0, |newline| newline + 1)
+        self.column_at(member.bytes.start)
     }
 
-    /// The end of a member's last line, with any comment on it and without the line break.
+    fn column_at(&self, at: usize) -> usize {
+        at - self.text[..at].rfind('\n').map_or(0, |newline| newline + 1)
+    }
+
+    /// The end of a member's last line, without the line break. Comments indented below it are part of it, since a
+    /// block of text in its place would swallow them.
     fn end_of_line(&self, member: &Place) -> usize {
-        let end = self.text[..member.bytes.end].trim_end().len();
-        end + self.text[end..].find(['\r', '\n']).unwrap_or(self.text.len() - end)
+        let line_end = |at: usize| at + self.text[at..].find(['\r', '\n']).unwrap_or(self.text.len() - at);
+        let mut end = line_end(self.text[..member.bytes.end].trim_end().len());
+        while let next = self.text.len() - self.text[end..].trim_start().len()
+            && self.text[next..].starts_with('#')
+            && self.column_at(next) > self.column(member)
+        {
+            end = line_end(next);
+        }
+        end
     }
 
     /// Each comment goes back beside or above the line that it was at. If that line is gone, it goes on top.
@@ -183,6 +195,12 @@ mod tests {
         let new = "steps:\n  - call: a # first\n    # orphan\n    result:\n      # why\n      text: |- # beside\n        x\n        z\n\n  # next\n  - call:   b\n";
         assert_eq!(set(old, &["result"], json!({"text": "x\nz"})), new);
         assert_eq!(set(&old.replace('\n', "\r\n"), &["result"], json!({"text": "x\nz"})), new.replace('\n', "\r\n"));
+    }
+
+    #[test]
+    fn a_comment_below_does_not_become_text() {
+        let edited = set("steps:\n- result:\n    text: old\n      # note\n", &["result"], json!({"text": "x\ny"}));
+        assert_eq!(edited, "steps:\n- # note\n  result:\n    text: |-\n      x\n      y\n");
     }
 
     #[test]

@@ -33,7 +33,7 @@ export function fill(element, ...children) {
  * @param {string} text
  */
 function visible(text) {
-  const hidden = /(?![\t\n\r\u200c\u200d])[\p{Cc}\p{Cf}]/gu;
+  const hidden = /(?![\t\n\r]|\u200c|\u200d|\ufe0e|\ufe0f)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
   return text.replace(hidden, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
