@@ -11,6 +11,8 @@ uv venv --quiet --allow-existing --python 3.12 "$target/rivals"
 uv pip install --quiet --compile-bytecode --python "$target/rivals" mcp-rec==0.1.1 mcp-cassette==0.4.0 mcp-contract==0.6.0
 PATH=$target/rivals/bin:$PWD/tests/peers/node_modules/.bin:$PATH
 ulimit -n 4096
+# The build must not still be on its way to the disk.
+sync
 
 # On one core, the recorder's work cannot hide beside the relay's, and no time goes to waking another core.
 for part in relay commands rivals; do
