@@ -284,10 +284,11 @@ impl Lesson<'_, '_> {
             let later = self.moments[*run].verdicts(text, readings, &self.setting, is_data);
             verdicts.iter_mut().zip(later).for_each(|(verdict, later)| *verdict &= later);
         }
-        let today = self.moments[0].day_at(self.moments[0].utc_offset);
+        let todays = [0, self.moments[0].utc_offset].map(|offset| self.moments[0].day_at(offset));
         for (verdict, Reading { span, field }) in verdicts.iter_mut().zip(readings) {
             let before = if span.start == 0 { table.key } else { &text[..span.start] };
-            *verdict |= matches!(field, Field::Date(days) if days.contains(&today)) && clock::is_called_now(before);
+            *verdict |= matches!(field, Field::Date(days) if days.iter().any(|day| todays.contains(day)))
+                && clock::is_called_now(before);
         }
         let mut first = 0;
         for group in clock::groups(text, readings) {
