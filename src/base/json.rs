@@ -182,7 +182,6 @@ impl JsonPath {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
-    /// The innermost key, looking past array indexes.
     pub fn find<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(value, |value, segment| match segment {
             Segment::Key(key) => value.get(key),
@@ -190,6 +189,7 @@ impl JsonPath {
         })
     }
 
+    /// The innermost key, looking past array indexes.
     pub fn last_key(&self) -> Option<&str> {
         self.0.iter().rev().find_map(|segment| match segment {
             Segment::Key(key) => Some(key.as_str()),

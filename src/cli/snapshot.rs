@@ -11,7 +11,7 @@ use crate::base::files;
 use crate::base::style::{DIM, GOOD, paint};
 use crate::base::text::visible;
 use crate::inventory::{self, Asker, Inventory, Snapshot, gate};
-use crate::project::{Entry, Project, portable};
+use crate::project::{Entry, Project, portable, variables};
 use crate::protocol::listing;
 use crate::report::Format;
 
@@ -114,8 +114,7 @@ fn write(args: &Args, project: &Project, file: &Path, inventory: &Inventory, con
             project.set(&settings)?;
             say(format_args!("{} wrote {}", paint(GOOD.bold(), '✓'), project.path.display()));
             let written = serde_json::Value::from(settings).to_string();
-            let needed: std::collections::BTreeSet<_> =
-                written.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)).collect();
+            let needed: std::collections::BTreeSet<_> = variables::names_in(&written).map(|(_, name)| name).collect();
             if !needed.is_empty() {
                 say(format_args!("  needs: {}, in place of secrets", Vec::from_iter(needed).join(", ")));
             }

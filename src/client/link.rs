@@ -15,7 +15,7 @@ use crate::base::json;
 use crate::base::text::{clip, size};
 use crate::project::masker_for;
 use crate::protocol::Sender;
-use crate::protocol::envelope::{Envelope, Id, Kind, batch_members};
+use crate::protocol::envelope::{Envelope, Id, Kind, messages_in};
 use crate::protocol::framing::Line;
 use crate::protocol::message::{self, Reply};
 use crate::transport::http::Tap;
@@ -181,9 +181,7 @@ impl Shared {
                     let reason = format!("sent a message of {}, and the limit is 64 MiB", size(cut.whole_bytes));
                     self.refuse(&Envelope::read_cut(&text, &String::from_utf8_lossy(&cut.tail)), reason);
                 }
-                None => {
-                    batch_members(&text).unwrap_or_else(|| vec![&text]).into_iter().for_each(|text| self.receive(text))
-                }
+                None => messages_in(&text).into_iter().for_each(|text| self.receive(text)),
             }
         }
         self.awaited().take();

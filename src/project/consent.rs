@@ -52,6 +52,10 @@ pub struct Plan<'a> {
     pub may_ask_freely: bool,
 }
 
+fn is_in(list: &[String], tool: &str) -> bool {
+    list.iter().any(|listed| listed == tool)
+}
+
 impl Consent {
     /// Whether the answer for this tool depends on how it is marked.
     pub fn needs_marking(&self, tool: &str, recorded: &[String]) -> bool {
@@ -60,8 +64,7 @@ impl Consent {
 
     /// Whether the flags let a command choose this tool by itself. It may still need a confirmation.
     pub fn offers(&self, tool: &str, marking: Marking) -> bool {
-        let is_in = |list: &[String]| list.iter().any(|listed| listed == tool);
-        !is_in(&self.deny) && (is_in(&self.allow) || self.covers(marking))
+        !is_in(&self.deny, tool) && (is_in(&self.allow, tool) || self.covers(marking))
     }
 
     fn covers(&self, marking: Marking) -> bool {
@@ -74,7 +77,7 @@ impl Consent {
 
     /// For a call that is its own consent.
     pub fn check_denial(&self, tool: &str) -> Result<()> {
-        match self.deny.iter().any(|denied| denied == tool) {
+        match is_in(&self.deny, tool) {
             true => {
                 Err(Error::usage(format!("{tool} may not be called"), "remove it from `denyTool` in the project file"))
             }
@@ -86,7 +89,6 @@ impl Consent {
     pub fn check(&self, plan: &Plan<'_>) -> Result<()> {
         let names =
             |tools: &[&(&str, Marking)]| tools.iter().map(|(name, _)| visible(name)).collect::<Vec<_>>().join(", ");
-        let is_in = |list: &[String], name: &str| list.iter().any(|listed| listed == name);
         let denied: Vec<_> = plan.tools.iter().filter(|(name, _)| is_in(&self.deny, name)).collect();
         if !denied.is_empty() {
             return Err(Error::usage(

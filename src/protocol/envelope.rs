@@ -194,6 +194,11 @@ pub fn batch_members(text: &str) -> Option<Vec<&str>> {
     members.iter().any(|member| member.starts_with('{')).then_some(members)
 }
 
+/// The members of a batch, or else the text itself.
+pub fn messages_in(text: &str) -> Vec<&str> {
+    batch_members(text).unwrap_or_else(|| vec![text])
+}
+
 /// A key that is borrowed unless it has escapes.
 #[derive(Deserialize)]
 #[serde(transparent)]

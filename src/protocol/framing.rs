@@ -15,6 +15,12 @@ pub struct Line<'a> {
     pub cut: Option<Box<Cut>>,
 }
 
+impl Line<'static> {
+    pub fn whole(bytes: impl Into<Vec<u8>>) -> Self {
+        Self { bytes: Cow::Owned(bytes.into()), cut: None }
+    }
+}
+
 /// What is known of a line that was longer than the limit.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Cut {

@@ -11,6 +11,7 @@ pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
+pub const LEGACY_RESOURCE_NOT_FOUND: i64 = -32002;
 pub const HEADER_MISMATCH: i64 = -32020;
 /// The other side could not be reached. Like all our own errors, it lies outside the range that JSON-RPC reserves.
 pub const UNREACHABLE: i64 = 1003;
@@ -95,12 +96,14 @@ pub fn notification(method: &str, params: Value) -> Value {
 /// The message. One that is too long or too deep to read must still leave nobody waiting, so a request keeps its id
 /// and method, and a response becomes an error.
 pub fn read_or_outline(line: &Line<'_>) -> Value {
-    let (text, tail) =
-        (String::from_utf8_lossy(&line.bytes), line.cut.as_ref().map(|cut| String::from_utf8_lossy(&cut.tail)));
-    let (envelope, cause) = match (&tail, json::parse(&text)) {
-        (Some(tail), _) => (Envelope::read_cut(&text, tail), "it is over the limit of 64 MiB".to_owned()),
-        (None, Ok(message)) => return message,
-        (None, Err(cause)) => (Envelope::read(&text), cause.to_string()),
+    let text = String::from_utf8_lossy(&line.bytes);
+    let tail = line.cut.as_ref().map(|cut| String::from_utf8_lossy(&cut.tail));
+    let (envelope, cause) = match &tail {
+        Some(tail) => (Envelope::read_cut(&text, tail), "it is over the limit of 64 MiB".to_owned()),
+        None => match json::parse(&text) {
+            Ok(message) => return message,
+            Err(cause) => (Envelope::read(&text), cause.to_string()),
+        },
     };
     match (envelope.kind(), envelope.id.and_then(|id| json::parse(id.0).ok())) {
         (Kind::Request, Some(id)) => request(id, envelope.method(), Value::Null),

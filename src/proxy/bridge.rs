@@ -9,7 +9,7 @@ use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::error::{Error, Exit, Result};
-use crate::protocol::envelope::{Envelope, Id, Kind, batch_members};
+use crate::protocol::envelope::{Envelope, Id, Kind, messages_in};
 use crate::protocol::framing::MAX_MESSAGE_BYTES;
 use crate::protocol::message::{Reply, UNREACHABLE};
 use crate::transport::http::Tap;
@@ -72,7 +72,7 @@ pub async fn run(launch: &Launch, tap: Tap, stop: &CancellationToken) -> Result<
 /// Keeps the ids of the host's requests that are still due an answer.
 fn track(line: &[u8], is_from_host: bool, awaited: &mut HashSet<Id>) {
     let text = String::from_utf8_lossy(line);
-    for message in batch_members(&text).unwrap_or_else(|| vec![&text]).into_iter().map(Envelope::read) {
+    for message in messages_in(&text).into_iter().map(Envelope::read) {
         _ = match (is_from_host, message.kind(), message.id, message.fields.request_id) {
             (true, Kind::Request, Some(id), _) if message.method() != "subscriptions/listen" => awaited.insert(id.id()),
             (true, Kind::Notification, _, Some(id)) | (false, Kind::Response, Some(id), _) => awaited.remove(&id.id()),

@@ -84,7 +84,7 @@ impl Rules {
         if self.paths.is_empty() {
             return;
         }
-        for message in crate::protocol::envelope::batch_members(text).unwrap_or_else(|| vec![text]) {
+        for message in crate::protocol::envelope::messages_in(text) {
             let Ok(value) = json::parse(message) else { continue };
             let selected: Vec<Vec<PathElement<'_>>> = self
                 .paths

@@ -217,7 +217,7 @@ impl Masker {
             && let Some(span) = shapes::line_of_private_key(line)
         {
             let mut found = self.suspects(line);
-            found.push(Found { value: line[span.clone()].to_owned(), span, name: "private-key".into() });
+            found.push(Found { value: line[span.clone()].to_owned(), span, name: shapes::PRIVATE_KEY.into() });
             return found;
         }
         let found = self.suspects(line);

@@ -58,7 +58,7 @@ const SHAPES: &[Shape] = &[
     shape("key", &["key is "], BASE64, 20),
 ];
 
-const PRIVATE_KEY: &str = "private-key";
+pub const PRIVATE_KEY: &str = "private-key";
 
 static PREFIXES: LazyLock<(AhoCorasick, Vec<&Shape>)> = LazyLock::new(|| {
     let (prefixes, shapes): (Vec<&str>, _) =

@@ -10,13 +10,12 @@ use crate::base::json;
 use crate::client::Failure;
 use crate::probe::calling::schema_of_prompt;
 use crate::protocol::listing::{self, Listing, TEMPLATES, next_cursor};
-use crate::protocol::message::{INVALID_PARAMS, METHOD_NOT_FOUND, Reply, describe_error};
+use crate::protocol::message::{INVALID_PARAMS, LEGACY_RESOURCE_NOT_FOUND, METHOD_NOT_FOUND, Reply, describe_error};
 use crate::protocol::revision::Era;
 use crate::report::Rule;
 
 /// Of each kind.
 const MAX_ITEMS: usize = 20;
-const RESOURCE_NOT_FOUND: i64 = -32002;
 
 pub struct Lists {
     pub tools: Vec<Value>,
@@ -182,7 +181,7 @@ impl Checker<'_> {
             reply => refused(
                 "an unknown resource",
                 &reply,
-                &[if self.era == Era::Legacy { RESOURCE_NOT_FOUND } else { INVALID_PARAMS }, INVALID_PARAMS],
+                &[if self.era == Era::Legacy { LEGACY_RESOURCE_NOT_FOUND } else { INVALID_PARAMS }, INVALID_PARAMS],
             ),
         }
     }

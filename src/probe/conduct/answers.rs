@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::flaw;
 use crate::base::json;
 use crate::protocol::listing::{Listing, is_cacheable};
-use crate::protocol::message::{Reply, UNSUPPORTED_VERSION, binary_content, blocks};
+use crate::protocol::message::{LEGACY_RESOURCE_NOT_FOUND, Reply, UNSUPPORTED_VERSION, binary_content, blocks};
 use crate::protocol::revision::{Era, META_CAPABILITIES};
 use crate::report::{Finding, Rule};
 use crate::schema::Validator;
@@ -78,7 +78,7 @@ fn of_modern_error(error: &Value) -> Option<Finding> {
         UNSUPPORTED_VERSION if !error["data"]["supported"].is_array() => {
             Some(flaw(Rule::VersionMishandled, "the error -32022 has no `data.supported`"))
         }
-        code @ (-32002 | -32099..UNSUPPORTED_VERSION) => {
+        code @ (LEGACY_RESOURCE_NOT_FOUND | -32099..UNSUPPORTED_VERSION) => {
             Some(flaw(Rule::ErrorCodeReserved, format!("the error has the code {code}")))
         }
         _ => None,

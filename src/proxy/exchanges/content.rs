@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use flate2::write::{MultiGzDecoder, ZlibDecoder};
 
-use super::{Head, text};
+use super::Head;
 use crate::protocol::framing::{Gathered, Line};
 use crate::protocol::headers::EVENT_STREAM;
 use crate::protocol::sse::{Decoder, Event};
@@ -96,8 +96,8 @@ impl Content {
     /// The body, unless it was events.
     pub fn finish(&mut self) -> Line<'static> {
         match self {
-            Self::Unreadable(reason) => text(format!("(a body that is not stored: {reason})")),
-            readable => readable.sink().map_or_else(|| text(""), |sink| sink.whole.take()),
+            Self::Unreadable(reason) => Line::whole(format!("(a body that is not stored: {reason})")),
+            readable => readable.sink().map_or_else(|| Line::whole(""), |sink| sink.whole.take()),
         }
     }
 }

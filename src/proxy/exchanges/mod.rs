@@ -67,10 +67,6 @@ pub struct Exchanges {
     limit: usize,
 }
 
-fn text(words: impl Into<Vec<u8>>) -> Line<'static> {
-    Line { bytes: words.into().into(), cut: None }
-}
-
 impl Exchanges {
     pub fn new(limit: usize, has_many_clients: bool) -> Self {
         Self { open: HashMap::new(), router: Router::new(has_many_clients), limit }
@@ -112,7 +108,7 @@ impl Exchanges {
             // Forms are how OAuth sends its codes and secrets.
             let is_form = head.get("content-type").is_some_and(|media| media.contains("form"));
             if is_form && !body.bytes.trim_ascii_start().starts_with(b"{") {
-                body = text(format!("(a form of {} bytes)", body.bytes.len()));
+                body = Line::whole(format!("(a form of {} bytes)", body.bytes.len()));
             }
             let (session, has_own_ids) =
                 self.router.route(exchange, open.connection, &head, &body.bytes, at, &mut lines.ended);
@@ -134,7 +130,7 @@ impl Exchanges {
                     && head.get("content-type").is_some_and(|media| media.starts_with(EVENT_STREAM));
                 open.response_head = Some(head);
                 if is_standing {
-                    open.emit(exchange, at, text(""), Carriage::default(), lines);
+                    open.emit(exchange, at, Line::whole(""), Carriage::default(), lines);
                 }
             }
             (Sender::Server, Part::Body) => {
@@ -147,7 +143,7 @@ impl Exchanges {
                         open.scope = 0;
                         (open.holds_session, open.response_head) =
                             (true, Some(Head(format!("endpoint {}", uri.replace('\n', " ")))));
-                        open.emit(exchange, at, text(""), Carriage::default(), lines);
+                        open.emit(exchange, at, Line::whole(""), Carriage::default(), lines);
                     } else if !event.data.bytes.trim_ascii().is_empty() {
                         let carriage = Carriage { should_be_message: event.is_message(), ..Carriage::default() };
                         open.emit(exchange, at, event.data, carriage, lines);
@@ -178,7 +174,7 @@ impl Open {
 
     /// `abort` has the side that went away, and any reason.
     fn end(&mut self, exchange: u32, at: Micros, abort: Option<(Sender, &[u8])>, lines: &mut Lines<'_>) {
-        let mut body = self.response.as_mut().map_or_else(|| text(""), Content::finish);
+        let mut body = self.response.as_mut().map_or_else(|| Line::whole(""), Content::finish);
         let is_bare_end = self.response.is_some() && self.response_head.is_none();
         let should_be_message = self.is_success
             && self.method == "POST"
@@ -191,9 +187,9 @@ impl Open {
         };
         if body.bytes.is_empty() {
             body = match abort {
-                Some((Sender::Client, _)) => text("the client closed the connection"),
-                Some((_, reason)) if !reason.is_empty() => text(reason),
-                _ if abort.is_some() || is_bare_end => text("the server closed the stream"),
+                Some((Sender::Client, _)) => Line::whole("the client closed the connection"),
+                Some((_, reason)) if !reason.is_empty() => Line::whole(reason),
+                _ if abort.is_some() || is_bare_end => Line::whole("the server closed the stream"),
                 _ => body,
             };
         }

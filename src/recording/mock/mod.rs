@@ -18,7 +18,9 @@ use crate::base::json;
 use crate::base::text::suggestion;
 use crate::protocol::listing::Listing;
 use crate::protocol::listing::is_cacheable;
-use crate::protocol::message::{self, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Reply, UNSUPPORTED_VERSION};
+use crate::protocol::message::{
+    self, INVALID_PARAMS, INVALID_REQUEST, LEGACY_RESOURCE_NOT_FOUND, METHOD_NOT_FOUND, Reply, UNSUPPORTED_VERSION,
+};
 use crate::protocol::revision::{
     self, Era, Greeting, Identity, LEGACY, META_CAPABILITIES, META_RELATED_TASK, META_SERVER_INFO, META_SUBSCRIPTION,
     META_VERSION, MODERN,
@@ -27,7 +29,6 @@ use crate::protocol::revision::{
 /// Our own errors lie outside the range that JSON-RPC and MCP reserve.
 const NOT_RECORDED: i64 = 1001;
 const INJECTED: i64 = 1002;
-const LEGACY_RESOURCE_NOT_FOUND: i64 = -32002;
 
 #[derive(Default)]
 pub struct Behaviour {

@@ -130,6 +130,17 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
+/// Sets each of `more` that HTTP can carry.
+fn with_headers(
+    mut headers: HeaderMap,
+    more: impl Iterator<Item = (impl TryInto<HeaderName>, impl TryInto<HeaderValue>)>,
+) -> HeaderMap {
+    for (name, value) in more.filter_map(|(name, value)| name.try_into().ok().zip(value.try_into().ok())) {
+        headers.insert(name, value);
+    }
+    headers
+}
+
 pub fn is_event_stream(headers: &HeaderMap) -> bool {
     header(headers, "content-type").is_some_and(|media| media.to_ascii_lowercase().starts_with(EVENT_STREAM))
 }

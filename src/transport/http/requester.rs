@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use url::Url;
 
-use super::{Body, Endpoint, Tap, Upstream, header, plain_url, whole};
+use super::{Body, Endpoint, Tap, Upstream, header, plain_url, whole, with_headers};
 use crate::base::error::{Error, Exit, Result};
 use crate::transport::oauth::{Challenge, Keeper};
 
@@ -109,16 +109,8 @@ impl Requester {
     }
 
     fn plain_headers<'a>(&self, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> HeaderMap {
-        let mut headers = self.configured.clone();
         let usual = [("accept", "application/json, text/event-stream"), ("content-type", "application/json")];
-        for (name, value) in usual
-            .into_iter()
-            .chain(more)
-            .filter_map(|(name, value)| HeaderName::try_from(name).ok().zip(value.try_into().ok()))
-        {
-            headers.insert(name, value);
-        }
-        headers
+        with_headers(self.configured.clone(), usual.into_iter().chain(more))
     }
 
     async fn once(

@@ -72,7 +72,7 @@ impl Server {
 }
 
 impl Desk {
-    pub const GIVEN: &str = "command line";
+    const GIVEN: &str = "command line";
 
     pub fn new(store: PathBuf, given: Option<(String, Target, Entry)>, project: &Project) -> Self {
         let given = given.map(|(name, target, entry)| Server::new(&name, Self::GIVEN, Ok(target), &entry));
@@ -98,6 +98,11 @@ impl Desk {
             seats: Mutex::default(),
             tools: Mutex::default(),
         }
+    }
+
+    /// The server that the command line named, if any.
+    pub fn given_server(&self) -> Option<usize> {
+        self.servers.first().filter(|server| server.origin == Self::GIVEN).map(|_| 0)
     }
 
     fn seats(&self) -> MutexGuard<'_, HashMap<usize, Arc<Seat>>> {

@@ -252,8 +252,7 @@ impl Screen {
                 .filter(|recorded| (recorded.message.sender, recorded.message.kind) == (Sender::Client, Kind::Request));
             let recorded = Remasker::new()?
                 .exchange(recorded.ok_or_else(|| Error::usage("this is no request of the client", "select one"))?);
-            let given = desk.servers.first().filter(|server| server.origin == Desk::GIVEN).map(|_| 0);
-            let server = desk.server_of(&session).or(given).ok_or_else(|| {
+            let server = desk.server_of(&session).or(desk.given_server()).ok_or_else(|| {
                 Error::usage("no config names this session's server", "start again as `mcpreel tui -- COMMAND…`")
             })?;
             let params = json::parse(&recorded.message.body).unwrap_or_default()["params"].take();

@@ -141,7 +141,7 @@ fn state(desk: &Desk, version: u64) -> Result<Value> {
     let questions: Value =
         desk.questions().into_iter().map(|(server, question)| json!({"server": server, "body": question})).collect();
     let sessions: Value = sessions.iter().rev().map(|session| describe(desk, session, &mut masker)).collect();
-    let has_target = desk.servers.first().is_some_and(|server| server.origin == Desk::GIVEN);
+    let has_target = desk.given_server().is_some();
     Ok(
         json!({"version": version, "sessions": sessions, "servers": desk.servers, "hasTarget": has_target, "questions": questions}),
     )

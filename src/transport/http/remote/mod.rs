@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::Bytes;
-use hyper::header::{HeaderMap, HeaderName};
+use hyper::header::HeaderMap;
 use hyper::{Method, Response, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
-use super::{Body, Endpoint, Requester, Tap, header, is_event_stream, plain_url};
+use super::{Body, Endpoint, Requester, Tap, header, is_event_stream, plain_url, with_headers};
 use crate::base::error::{Error, Result};
 use crate::base::json;
 use crate::base::text::clip;
@@ -74,7 +74,7 @@ impl Sent {
 
     fn read(line: Vec<u8>) -> Self {
         let bytes = Bytes::copy_from_slice(line.trim_ascii());
-        Self { json: message::read_or_outline(&Line { bytes: line.into(), cut: None }), bytes }
+        Self { json: message::read_or_outline(&Line::whole(line)), bytes }
     }
 
     fn method(&self) -> &str {
@@ -92,7 +92,7 @@ impl Sent {
 }
 
 fn line_of(message: &Value) -> Line<'static> {
-    Line { bytes: message.to_string().into_bytes().into(), cut: None }
+    Line::whole(message.to_string())
 }
 
 fn parse(line: &Option<Line<'_>>) -> Value {
@@ -318,10 +318,7 @@ impl Shared {
         let known =
             [("accept", Some(accept.to_owned())), (SESSION, state.session.clone()), (VERSION, state.revision.clone())];
         let all = known.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).chain(more);
-        let mut headers = HeaderMap::new();
-        all.filter_map(|(name, value)| HeaderName::try_from(name).ok().zip(value.try_into().ok()))
-            .for_each(|(name, value)| _ = headers.insert(name, value));
-        headers
+        with_headers(HeaderMap::new(), all)
     }
 
     async fn post(&self, sent: &Sent) -> Result<Response<Body>> {
