@@ -57,9 +57,14 @@ impl Known {
         }
     }
 
-    /// Called between batches, so that a secret is always known in the batch that revealed it.
-    pub fn forget_oldest(&mut self) {
+    /// Learns the last secrets of a batch. Forgetting comes first, so that each is known in the batch that revealed it.
+    pub fn finish_batch<'a>(&mut self, secrets: impl IntoIterator<Item = &'a Found>) {
+        self.forget_oldest();
+        secrets.into_iter().for_each(|secret| self.learn(&secret.name, &secret.value));
         self.bytes_in_batch = 0;
+    }
+
+    fn forget_oldest(&mut self) {
         if self.secrets.len() <= 2 * MAX_LEARNED {
             return;
         }

@@ -94,8 +94,7 @@ impl Masker {
 
     /// Knows from now on the secrets that show themselves in `text`.
     pub fn learn_from(&mut self, text: &str) {
-        self.known.forget_oldest();
-        self.suspects(text).iter().for_each(|secret| self.known.learn(&secret.name, &secret.value));
+        self.known.finish_batch(&self.suspects(text));
     }
 
     /// Masks a value that stands under `key`.
@@ -108,11 +107,8 @@ impl Masker {
 
     /// Masks texts that belong together. A secret that one of them reveals is masked in all.
     pub fn mask_all(&mut self, texts: &mut [Cow<'_, str>]) {
-        self.known.forget_oldest();
         let mut suspects: Vec<Vec<Found>> = texts.iter().map(|text| self.suspects_in_line(text)).collect();
-        for secret in suspects.iter().flatten() {
-            self.known.learn(&secret.name, &secret.value);
-        }
+        self.known.finish_batch(suspects.iter().flatten());
         for (text, found) in texts.iter_mut().zip(&mut suspects) {
             self.known.find(text, found);
             if !found.is_empty() {

@@ -222,3 +222,12 @@ proptest! {
  prop_assert!(!masked.contains(CANARY));
     }
 }
+
+#[test]
+fn a_flood_of_secrets_does_not_hide_the_credential_of_the_next_request() {
+    let mut masker = masker(json!({}), &[]);
+    let flood: Vec<Value> = (0..40).map(|n| json!({"password": format!("FAKE-{n}-{}", "a1".repeat(2000))})).collect();
+    masker.mask(&Value::from(flood).to_string());
+    masker.mask_head(&format!("POST /mcp\nauthorization: Bearer {CANARY}"));
+    assert_eq!(masker.mask(&format!("you sent {CANARY}")), "you sent [secret:authorization]");
+}
